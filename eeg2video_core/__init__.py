@@ -1,0 +1,1 @@
+"""Reconstruct the video a person watched from their EEG."""

@@ -1,0 +1,72 @@
+"""The autoencoder stage: learn the compact VAE from a study's frames, with photographs and flat shapes beside them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage import data
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from eeg2video_core.models.autoencoder import Autoencoder, to_pixels
+from eeg2video_core.training.loop import Run, fit
+from eeg2video_core.training.optimiser import muon_and_adamw
+
+CROP, BATCH = 64, 16
+PHOTO_SHARE, SHAPE_SHARE = 0.17, 0.04
+LATENT_NOISE = 0.2  # the decoder learns to forgive the small errors of generated latents
+
+
+def photographs() -> list[np.ndarray]:
+    """The photographs that come inside scikit-image, each at three sizes."""
+    originals = [data.astronaut(), data.chelsea(), data.coffee(), data.rocket(), data.camera(), data.coins()]
+    pictures = [Image.fromarray(original).convert("RGB") for original in [*originals, *data.stereo_motorcycle()[:1]]]
+    return [np.array(picture.reduce(factor)) for picture in pictures for factor in (1, 2, 3)]
+
+
+def _crop(pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+    picture = pictures[rng.integers(len(pictures))]
+    top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
+    return picture[top : top + side, left : left + side]
+
+
+def _flat_shape(side: int, rng: np.random.Generator) -> np.ndarray:
+    """A rectangle in black, grey or white, as laboratory stimuli are: photographs seldom reach these extremes."""
+    ground, figure = rng.choice([0, 128, 255, rng.integers(256)], 2, replace=False)
+    (top, bottom), (left, right) = np.sort(rng.integers(-side // 2, side * 3 // 2, (2, 2)).clip(0, side))
+    picture = np.full((side, side, 3), ground, dtype=np.uint8)
+    picture[top:bottom, left:right] = figure
+    return picture
+
+
+class ReconstructionLoss(nn.Module):
+    def __init__(self, autoencoder: Autoencoder, frames: np.ndarray) -> None:
+        super().__init__()
+        self.autoencoder, self.frames, self.photographs = autoencoder, frames, photographs()
+        self.side = min(CROP, *frames.shape[1:3])
+
+    def _example(self, rng: np.random.Generator) -> np.ndarray:
+        draw = rng.random()
+        if draw < SHAPE_SHARE:
+            return _flat_shape(self.side, rng)
+        if draw < SHAPE_SHARE + PHOTO_SHARE:
+            return _crop(self.photographs, self.side, rng)[:, :: rng.choice([-1, 1]), rng.permutation(3)]
+        return _crop(self.frames, self.side, rng)
+
+    def forward(self) -> Tensor:
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        pixels = to_pixels(np.stack([self._example(rng) for _ in range(BATCH)])).to(self.autoencoder.vae.device)
+        latents = self.autoencoder.to_latents(pixels)
+        noise = LATENT_NOISE * torch.rand_like(latents[:, :1, :1, :1]) * torch.randn_like(latents)
+        error = self.autoencoder.from_latents(latents + noise) - pixels
+        edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
+        unit_variance = (latents.square().mean((0, 2, 3)) - 1).square().mean() + latents.mean((0, 2, 3)).square().mean()
+        return error.abs().mean() + 2 * F.mse_loss(error, torch.zeros_like(error)) + edges + 0.01 * unit_variance
+
+
+def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run) -> None:
+    """`frames` is uint8 (n, H, W, 3)."""
+    objective = ReconstructionLoss(autoencoder.requires_grad_(True), frames).to(run.device)
+    fit("autoencoder", objective, muon_and_adamw(objective, 2e-3), steps, run)
+    autoencoder.requires_grad_(False)
