@@ -1,8 +1,11 @@
-"""Where bundled files lie, and how tensors are written: safetensors only, and never half a file."""
+"""Where models and bundled files lie, and how tensors are written: safetensors only, and never half a file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from eeg2video_core.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,3 +24,30 @@ def save_tensors(tensors: Mapping[str, "Tensor"], path: Path) -> None:
     partial = path.with_suffix(".partial")
     partial.write_bytes(save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}))
     partial.replace(path)
+
+
+def bundled(marker: str) -> list[str]:
+    """The names of the bundled folders that hold the file `marker`."""
+    return sorted(path.parent.name for path in CHECKPOINTS.glob(f"*/{marker}"))
+
+
+def locate(source: str | Path, kind: str, marker: str, hub_files: list[str]) -> Path:
+    """The folder for a path, a bundled name or a Hub id. `marker` is the file that every such folder holds."""
+    if (Path(source) / marker).is_file():
+        return Path(source)
+    if str(source) in bundled(marker):
+        return CHECKPOINTS / source
+    if Path(source).exists():
+        raise InputError(f"{source} is not a {kind}: it holds no {marker}.")
+    choices = f"a local folder, a Hub id, or one of: {', '.join(bundled(marker))}"
+    if isinstance(source, Path) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or Path(source).parent.is_dir():
+        raise InputError(f"There is no {kind} {source}. Give {choices}.")
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(source, allow_patterns=hub_files))
+    except Exception as error:
+        raise InputError(
+            f"{source} is not a folder here, and could not be downloaded from the Hub ({type(error).__name__}). "
+            f"Fetch it elsewhere with `hf download {source} --local-dir FOLDER`, and give that local folder."
+        ) from error

@@ -1,0 +1,68 @@
+"""Every setting, typed and checked. Nothing here imports torch."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from eeg2video_core.errors import InputError
+
+N_FRAMES = 6
+STRONG_SIMILARITY = 0.7
+Stage = Literal["autoencoder", "eeg", "generator"]
+
+
+class Config(BaseModel):
+    """Immutable, and strict about unknown keys. A wrong value is an `InputError` that names the field."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            raise InputError("; ".join(problems)) from None
+
+
+class Settings(Config):
+    """What may change between two reconstructions of one epoch."""
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int = Field(20, ge=1, le=100)
+    guidance: float = Field(2.0, ge=1, le=15)
+    dana: bool = True
+    vit: bool = True
+    clip: bool = True
+    temporal: bool = True
+    motion: Literal["predicted", "slow", "fast"] = "predicted"
+
+
+class Dana(Config):
+    """DANA's values for a (slow, fast) clip."""
+
+    start: tuple[float, float] = (0.8, 0.9)  # as a share of the noise schedule
+    shared: tuple[float, float] = (0.5, 0.2)  # β, the share of the noise's variance that all frames have in common
+
+
+class Signal(Config):
+    """The EEG that a model reads."""
+
+    ch_names: tuple[str, ...]
+    sfreq: float = Field(gt=0)
+    window: tuple[float, float]  # seconds from a clip's onset
+
+    @property
+    def n_times(self) -> int:
+        return round((self.window[1] - self.window[0]) * self.sfreq)
+
+
+class Architecture(Config):
+    """The encoder's size."""
+
+    width: int = Field(gt=0, le=4096, multiple_of=8)
+    feed_forward: int = Field(gt=0, le=16384)
+    layers: int = Field(4, gt=0, le=48)
+    heads: int = Field(8, gt=0)
+
+
+PRESETS = {"quick": Architecture(width=64, feed_forward=128), "full": Architecture(width=512, feed_forward=512)}

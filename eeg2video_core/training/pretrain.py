@@ -1,0 +1,49 @@
+"""Train the compact backbone from nothing, on drawn scenes and with no EEG."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from eeg2video_core.config import N_FRAMES
+from eeg2video_core.models.backbone import Backbone
+from eeg2video_core.progress import track
+from eeg2video_core.studies.protocol import CONCEPTS
+from eeg2video_core.studies.scenes import Scene, practice_scenes
+from eeg2video_core.training.autoencoder import train_autoencoder
+from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
+from eeg2video_core.training.output import publish, start_run
+from eeg2video_core.training.targets import ClipTargets
+
+SCENES = 6000
+STEPS = {"autoencoder": 11_000, "image": 15_000, "temporal": 8_000}
+
+
+def scene_targets(scenes: list[Scene], backbone: Backbone) -> ClipTargets:
+    """A scene goes by its caption or by its concept's bare name, which is all that a study without captions has."""
+    latents = torch.cat([backbone.autoencoder.encode(scene.frames()) for scene in track(scenes, "encoding scenes")])
+    names = [(scene.caption, scene.caption, CONCEPTS[scene.concept]) for scene in scenes]
+    texts, captions = np.unique(names, return_inverse=True)
+    return ClipTargets(
+        latents=latents,
+        frames=torch.arange(len(latents)).reshape(-1, N_FRAMES),
+        texts=backbone.text(texts.tolist()),
+        captions=torch.as_tensor(captions.reshape(len(scenes), -1)),
+        motion=torch.tensor([int(scene.fast) for scene in scenes]),
+    )
+
+
+def pretrain(out: Path, effort: float = 1.0, seed: int = 0, resume: bool = False, overwrite: bool = False) -> None:
+    """`effort` scales the number of steps and, below 1, of scenes."""
+    run = start_run(out, {"effort": effort, "seed": seed}, resume, overwrite)
+    steps = {name: max(1, round(count * effort)) for name, count in STEPS.items()}
+    scenes = practice_scenes(max(8, round(SCENES * min(effort, 1))))
+    torch.manual_seed(seed)
+    backbone = Backbone.untrained()
+    frames = np.stack([scene.frames()[index % N_FRAMES] for index, scene in enumerate(scenes)])
+    train_autoencoder(backbone.autoencoder, frames, steps["autoencoder"], run)
+    targets = scene_targets(scenes, backbone)
+    roughness = Roughness(targets.layout_basis())
+    train_image_unet(backbone, targets, roughness, steps["image"], 2e-3, run)
+    train_temporal_layers(backbone, targets, roughness, steps["temporal"], 2e-3, run)
+    publish(out, backbone.save)
