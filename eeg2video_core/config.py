@@ -66,3 +66,16 @@ class Architecture(Config):
 
 
 PRESETS = {"quick": Architecture(width=64, feed_forward=128), "full": Architecture(width=512, feed_forward=512)}
+
+
+class Reading(Config):
+    """What a file may not tell about itself. Whatever is left open is assumed, and the receipt says so."""
+
+    sfreq: float | None = Field(None, ge=20, le=100_000)
+    units: Literal["V", "mV", "uV"] | None = None
+    channels: tuple[str, ...] | None = None  # a name for each row
+    order: Literal["presentation", "class"] | None = None  # of SEED-DV clips that are already cut
+    block: int | None = Field(None, ge=1, le=7)  # which SEED-DV block a lone one is
+    epochs: Literal["events", "windows"] | None = None  # how a continuous recording is cut
+    events: tuple[str, ...] = ()  # the kinds of event to use; all if empty
+    stride: float | None = Field(None, ge=0.01)  # seconds between sliding windows

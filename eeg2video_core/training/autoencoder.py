@@ -1,21 +1,33 @@
 """The autoencoder stage: learn the compact VAE from a study's frames, with photographs and flat shapes beside them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from PIL import Image
 from skimage import data
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from eeg2video_core.models.autoencoder import Autoencoder, to_pixels
 from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.optimiser import muon_and_adamw
 
 CROP, BATCH = 64, 16
-PHOTO_SHARE, SHAPE_SHARE = 0.17, 0.04
-LATENT_NOISE = 0.2  # the decoder learns to forgive the small errors of generated latents
+SHAPE_SHARE = 0.04
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    rate: float
+    photo_share: float
+    latent_noise: float  # the decoder learns to forgive the small errors of generated latents
+    centring: float  # 1 crops anywhere; more favours the middle of the frame
+
+
+WHOLE = Phase("autoencoder", 2e-3, photo_share=0.17, latent_noise=0.2, centring=1)
+DETAIL = Phase("decoder detail", 1.5e-3, photo_share=0.06, latent_noise=0.15, centring=2)
 
 
 def photographs() -> list[np.ndarray]:
@@ -25,9 +37,9 @@ def photographs() -> list[np.ndarray]:
     return [np.array(picture.reduce(factor)) for picture in pictures for factor in (1, 2, 3)]
 
 
-def _crop(pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+def _crop(pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator, centring: float = 1) -> np.ndarray:
     picture = pictures[rng.integers(len(pictures))]
-    top, left = (rng.integers(length - side + 1) for length in picture.shape[:2])
+    top, left = (int(rng.beta(centring, centring) * (length - side + 1)) for length in picture.shape[:2])
     return picture[top : top + side, left : left + side]
 
 
@@ -41,8 +53,9 @@ def _flat_shape(side: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class ReconstructionLoss(nn.Module):
-    def __init__(self, autoencoder: Autoencoder, frames: np.ndarray) -> None:
+    def __init__(self, autoencoder: Autoencoder, frames: np.ndarray, phase: Phase) -> None:
         super().__init__()
+        self.phase = phase
         self.autoencoder, self.frames, self.photographs = autoencoder, frames, photographs()
         self.side = min(CROP, *frames.shape[1:3])
 
@@ -50,23 +63,24 @@ class ReconstructionLoss(nn.Module):
         draw = rng.random()
         if draw < SHAPE_SHARE:
             return _flat_shape(self.side, rng)
-        if draw < SHAPE_SHARE + PHOTO_SHARE:
+        if draw < SHAPE_SHARE + self.phase.photo_share:
             return _crop(self.photographs, self.side, rng)[:, :: rng.choice([-1, 1]), rng.permutation(3)]
-        return _crop(self.frames, self.side, rng)
+        return _crop(self.frames, self.side, rng, self.phase.centring)
 
     def forward(self) -> Tensor:
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         pixels = to_pixels(np.stack([self._example(rng) for _ in range(BATCH)])).to(self.autoencoder.vae.device)
         latents = self.autoencoder.to_latents(pixels)
-        noise = LATENT_NOISE * torch.rand_like(latents[:, :1, :1, :1]) * torch.randn_like(latents)
+        noise = self.phase.latent_noise * torch.rand_like(latents[:, :1, :1, :1]) * torch.randn_like(latents)
         error = self.autoencoder.from_latents(latents + noise) - pixels
         edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         unit_variance = (latents.square().mean((0, 2, 3)) - 1).square().mean() + latents.mean((0, 2, 3)).square().mean()
-        return error.abs().mean() + 2 * F.mse_loss(error, torch.zeros_like(error)) + edges + 0.01 * unit_variance
+        return error.abs().mean() + 2 * error.square().mean() + edges + 0.01 * unit_variance
 
 
-def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run) -> None:
-    """`frames` is uint8 (n, H, W, 3)."""
-    objective = ReconstructionLoss(autoencoder.requires_grad_(True), frames).to(run.device)
-    fit("autoencoder", objective, muon_and_adamw(objective, 2e-3), steps, run)
+def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run, phase: Phase = WHOLE) -> None:
+    """`frames` is uint8 (n, H, W, 3). `DETAIL` leaves the encoder, and so the latents, as they are."""
+    autoencoder.requires_grad_(True).vae.encoder.requires_grad_(phase is WHOLE)
+    objective = ReconstructionLoss(autoencoder, frames, phase).to(run.device)
+    fit(phase.name, objective, muon_and_adamw(objective, phase.rate), steps, run)
     autoencoder.requires_grad_(False)

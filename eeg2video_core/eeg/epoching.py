@@ -1,0 +1,115 @@
+"""Cut epochs from any recording, with the channels, rate and window that a model reads."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from eeg2video_core.config import Signal
+from eeg2video_core.eeg.channels import has_place, interpolation
+from eeg2video_core.eeg.recording import Recording
+from eeg2video_core.errors import InputError
+
+MOST_INTERPOLATED = 0.25  # of a model's channels
+
+
+def unusable_channels(recording: Recording) -> list[str]:
+    """Those that the file marks as bad, and those that never change."""
+    sample = recording.sample()
+    flat = (sample == sample[..., :1]).all(axis=(0, 2))
+    return [name for name, is_flat in zip(recording.ch_names, flat, strict=True) if is_flat or name in recording.bads]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def match_channels(recording: Recording, wanted: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
+    """The matrix (wanted, recorded) that picks and interpolates, and what it does in words."""
+    notes, names = [], recording.ch_names
+    unusable = {names.index(name) for name in unusable_channels(recording)}
+    if len(unusable) == len(names):
+        raise InputError(f"{recording.name} holds no signal: every channel is flat.")
+    if not recording.named and names != wanted:
+        if len(names) != len(wanted):
+            raise InputError(
+                f"{recording.name} has {len(names)} channels without names, and the checkpoint reads {len(wanted)}. "
+                "Name each row with --channels."
+            )
+        names = wanted
+        notes.append(f"Assumed that the rows are the checkpoint's channels in order: {_listed(list(wanted))} (--channels).")
+    usable = {name: row for row, name in enumerate(names) if row not in unusable}
+    matrix = np.array([[float(usable.get(name) == row) for row in range(len(names))] for name in wanted])
+    if missing := [name for name in wanted if name not in usable]:
+        placed = [name for name in usable if has_place(name)]
+        if len(missing) > MOST_INTERPOLATED * len(wanted) or len(placed) < 3 or not all(map(has_place, missing)):
+            raise InputError(
+                f"{recording.name} has too few of the checkpoint's {len(wanted)} channels: {_listed(missing)} "
+                f"{'is' if len(missing) == 1 else 'are'} missing or flat, and at most a quarter can be interpolated. "
+                "Train a checkpoint on these channels instead."
+            )
+        rows = np.ix_([wanted.index(name) for name in missing], [usable[name] for name in placed])
+        matrix[rows] = interpolation(placed, missing)
+        notes.append(f"Interpolated, as missing or flat: {_listed(missing)}.")
+    if unused := [name for name, weights in zip(names, matrix.T, strict=True) if name not in wanted and not weights.any()]:
+        notes.append(f"Not read by the checkpoint: {_listed(unused)}.")
+    return matrix, notes
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Each epoch is converted after it is cut, so it comes out the same alone as inside its recording."""
+
+    recording: Recording
+    signal: Signal
+    matrix: np.ndarray
+    notes: tuple[str, ...]
+
+    @classmethod
+    def between(cls, recording: Recording, signal: Signal) -> "Cutter":
+        matrix, notes = match_channels(recording, signal.ch_names)
+        if not np.isclose(recording.sfreq, signal.sfreq, rtol=1e-4):
+            notes.append(f"Resampled from {recording.sfreq:g} to {signal.sfreq:g} Hz.")
+        seconds, needed = recording.n_times / recording.sfreq, signal.n_times / signal.sfreq
+        if recording.epoched and seconds > needed + 1 / recording.sfreq:
+            start = "its start" if recording.tmin is None else f"{signal.window[0]:g} s after its stimulus"
+            notes.append(f"Cropped each {seconds:.3g} s epoch to {needed:.3g} s from {start}.")
+        return cls(recording, signal, matrix, tuple(notes))
+
+    @property
+    def length(self) -> int:
+        """An epoch's length in the recording's own samples."""
+        return round(self.signal.n_times * self.recording.sfreq / self.signal.sfreq)
+
+    def start(self, onset: float, where: str) -> int:
+        """The first sample of the epoch for a clip at `onset` seconds. A NaN onset is an epoch that is already cut."""
+        recording = self.recording
+        start = 0 if np.isnan(onset) else round((onset + self.signal.window[0]) * recording.sfreq)
+        if start < 0 or start + self.length > recording.n_times:
+            raise InputError(
+                f"{where}: the epoch runs from {start / recording.sfreq:.6g} to "
+                f"{(start + self.length) / recording.sfreq:.6g} s, but {'each epoch of ' * recording.epoched}"
+                f"{recording.name} runs from 0 to {recording.n_times / recording.sfreq:.6g} s at {recording.sfreq:g} Hz."
+            )
+        return start
+
+    def read(self, segment: int, start: int, stop: int, where: str) -> np.ndarray:
+        """(the model's channels, samples at the model's rate), in volts."""
+        used = self.matrix.any(axis=0)
+        data = np.ascontiguousarray(self.recording.read(segment, start, stop)[used], dtype=np.float64)
+        if not np.isfinite(data).all():
+            row, sample = np.argwhere(~np.isfinite(data))[0]
+            raise InputError(
+                f"{where}: channel {np.array(self.recording.ch_names)[used][row]} of {self.recording.name} is NaN or "
+                f"infinite at {(start + sample) / self.recording.sfreq:.6g} s. Repair or leave out that stretch."
+            )
+        data = self.matrix[:, used] @ (data - data.mean(axis=1, keepdims=True))
+        ratio = Fraction(self.signal.sfreq / self.recording.sfreq).limit_denominator(1024)
+        return data if ratio == 1 else resample_poly(data, ratio.numerator, ratio.denominator, axis=1, padtype="reflect")
+
+    def epoch(self, segment: int, onset: float, where: str) -> np.ndarray:
+        start = self.start(onset, where)
+        data = self.read(segment, start, start + self.length, where)[:, : self.signal.n_times]
+        short = self.signal.n_times - data.shape[1]  # by a sample at most, from rounding between rates
+        return np.pad(data, [(0, 0), (0, short)], mode="edge") if short else data

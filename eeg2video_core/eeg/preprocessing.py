@@ -1,0 +1,37 @@
+"""Stage 1: band-pass, ICA and z-score. All that is fitted comes from training data and travels with the checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eeg2video_core.config import Signal
+from eeg2video_core.eeg.filtering import band_pass
+from eeg2video_core.eeg.ica import Artefacts, find_artefacts
+
+LIMIT = 6.0  # z-scores are clipped here, so that one electrode pop cannot outweigh a whole epoch
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    sfreq: float
+    artefacts: Artefacts
+    scale: np.ndarray  # each channel's standard deviation, in volts; the band-pass has made the means zero
+
+    @classmethod
+    def fit(cls, epochs: np.ndarray, stretches: Sequence[np.ndarray], signal: Signal) -> "Preprocessor":
+        artefacts = find_artefacts(stretches, signal.ch_names, signal.sfreq)
+        unscaled = cls(signal.sfreq, artefacts, np.ones(len(signal.ch_names)))
+        cleaned = unscaled.remove_artefacts(band_pass(epochs, signal.sfreq))
+        return cls(signal.sfreq, artefacts, np.median(cleaned.std(axis=-1), axis=0).clip(min=1e-9))
+
+    def remove_artefacts(self, filtered: np.ndarray) -> np.ndarray:
+        filters, patterns = self.artefacts.filters.astype(np.float32), self.artefacts.patterns.astype(np.float32)
+        return filtered - patterns @ (filters @ filtered)
+
+    def z_score(self, cleaned: np.ndarray) -> np.ndarray:
+        return (cleaned / self.scale[:, None].astype(np.float32)).clip(-LIMIT, LIMIT)
+
+    def __call__(self, epochs: np.ndarray) -> np.ndarray:
+        """Volts (..., channels, n_times) to z-scores."""
+        return self.z_score(self.remove_artefacts(band_pass(epochs, self.sfreq)))

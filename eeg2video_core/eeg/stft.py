@@ -1,0 +1,38 @@
+"""The short-time Fourier transform, on a grid that follows the epoch's length."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from eeg2video_core.eeg.filtering import BAND
+
+GRID = 8  # tokens along each side
+BANDS = {"delta": (0.5, 4), "theta": (4, 8), "alpha": (8, 13), "beta": (13, 30), "gamma": (30, 50)}
+MAP_FREQS = (2.0, 6.0, 10.0, 15.0, 20.0, 26.0, 33.0, 42.0)  # one row of the map S each, from delta to gamma
+
+
+class STFT(nn.Module):
+    """Hann windows a quarter of the epoch long, centred on `columns` even steps, with zeros beyond the ends.
+
+    It is a matrix product, so any frequencies can be asked for. By default they are the FFT's, up to the band's edge.
+    """
+
+    freqs: Tensor
+    kernel: Tensor
+
+    def __init__(self, n_times: int, sfreq: float, columns: int = GRID, freqs: tuple[float, ...] | None = None) -> None:
+        super().__init__()
+        self.length = 2 * math.ceil(n_times / GRID)
+        bins = torch.fft.rfftfreq(self.length, 1 / sfreq)
+        self.register_buffer("freqs", torch.tensor(freqs) if freqs else bins[bins <= BAND[1] + 0.01], persistent=False)
+        centres = ((torch.arange(columns) + 0.5) * n_times / columns).long()
+        inside = (torch.arange(n_times)[:, None] - centres + self.length // 2)[..., None].double()  # (n_times, columns, 1)
+        window = torch.sin(math.pi * inside / self.length) ** 2 * (inside >= 0) * (inside < self.length)
+        phase = -2 * math.pi * inside * self.freqs / sfreq
+        kernel = torch.stack([window * phase.cos(), window * phase.sin()], dim=2) / (self.length / 2)
+        self.register_buffer("kernel", kernel.float(), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(..., n_times) to real and imaginary parts, (..., columns, 2, freqs)."""
+        return (x @ self.kernel.flatten(1)).unflatten(-1, self.kernel.shape[1:])

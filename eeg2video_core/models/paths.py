@@ -1,0 +1,91 @@
+"""Stage 3: the semantic (CLIP), structural (ViT) and motion paths, from h to c_text, c_vis and d."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from eeg2video_core.eeg.stft import GRID
+from eeg2video_core.models.basis import Basis
+from eeg2video_core.models.transformer import TransformerLayer
+
+TOKENS = GRID * GRID
+KEPT = 32  # numbers kept of each token. Read-outs keep tokens apart: averaging them would lose phase and place
+DROPOUT = 0.2
+HIDDEN = 128
+
+
+def _read_out(inputs: int, outputs: int) -> nn.Sequential:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return nn.Sequential(nn.Flatten(), nn.Dropout(DROPOUT), layer)
+
+
+class SemanticPath(nn.Module):
+    """c_text is the classes' embeddings weighted by their probabilities, plus what an MLP adds for this caption.
+
+    Embeddings are handled as coefficients in `basis`, which centres them.
+    """
+
+    captions: Tensor  # each training caption's coefficients
+    classes: Tensor  # their mean for each class
+    sharpness: Tensor  # one over the calibrated temperature
+
+    def __init__(self, width: int, basis: Basis, n_captions: int, n_classes: int) -> None:
+        super().__init__()
+        self.basis, rank = basis, len(basis.scales)
+        self.register_buffer("captions", torch.zeros(n_captions, rank))
+        self.register_buffer("classes", torch.zeros(n_classes, rank))
+        self.register_buffer("sharpness", torch.ones(()))
+        self.project = nn.Linear(width, KEPT)
+        self.classify = _read_out(TOKENS * KEPT, n_classes)
+        self.mlp = nn.Sequential(nn.Flatten(), nn.Dropout(DROPOUT), nn.Linear(TOKENS * KEPT, 64), nn.GELU(), _read_out(64, rank))
+
+    def forward(self, tokens: Tensor, injected: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Class logits and c_text's coefficients. In training, `injected` rows that are not zero replace the probabilities."""
+        kept = self.project(tokens)
+        logits = self.classify(kept) * self.sharpness
+        weights = logits.softmax(-1)
+        if injected is not None:
+            weights = torch.where(injected.any(-1, keepdim=True), injected, weights.detach())
+        return logits, weights @ self.classes + self.mlp(kept) * self.basis.scales
+
+    def similarity(self, coefficients: Tensor) -> Tensor:
+        """The centred cosine with each training caption, (n, captions)."""
+        return F.normalize(coefficients, dim=-1) @ F.normalize(self.captions, dim=-1).T
+
+
+class StructuralPath(nn.Module):
+    """A small Transformer head predicts the clip's latents, as coefficients in `basis`."""
+
+    shrink: Tensor  # calibration: each coefficient's slope on validation data
+    reliability: Tensor  # the share of each coefficient's variance that was explained there
+
+    def __init__(self, width: int, basis: Basis) -> None:
+        super().__init__()
+        self.basis = basis
+        self.register_buffer("shrink", torch.ones_like(basis.scales))
+        self.register_buffer("reliability", torch.ones_like(basis.scales))
+        self.project = nn.Linear(width, KEPT)
+        self.layer = TransformerLayer(KEPT, heads=2, feed_forward=2 * KEPT)
+        self.predict = _read_out(TOKENS * KEPT, len(basis.scales))
+        self.mlp = nn.Sequential(nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN), nn.GELU(), _read_out(HIDDEN, len(basis.scales)))
+
+    def forward(self, tokens: Tensor, attention: list[Tensor] | None = None) -> Tensor:
+        kept = self.layer(self.project(tokens), attention)
+        return (self.predict(kept) + self.mlp(kept)) * self.basis.scales * self.shrink
+
+
+class MotionPath(nn.Module):
+    """Slow or fast, from h pooled with a learned weight for each token."""
+
+    sharpness: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("sharpness", torch.ones(()))
+        self.project = nn.Linear(width, 8)
+        self.classify = _read_out(TOKENS * 8, 2)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.classify(self.project(tokens)) * self.sharpness

@@ -1,0 +1,60 @@
+"""A closed-form start for the stem: filters and gains that bring out what the targets explain."""
+
+import torch
+from torch import Tensor
+
+from eeg2video_core.models.stem import Stem
+
+SHRINKAGE = 0.002
+GAIN_POWER = 0.5
+GAIN_FLOOR = 0.01
+
+
+def _explained(features: Tensor, design: Tensor, over: tuple[int, ...]) -> Tensor:
+    """The signal-to-noise ratio of features (n, ...) for an orthonormal design (n, p), pooled `over` some axes."""
+    centred = features - features.mean(0)
+    fitted = (design.T @ centred.flatten(1)).square().sum(0).view(centred.shape[1:]).sum(over, keepdim=True)
+    share = fitted / centred.square().sum(0).sum(over, keepdim=True).clamp(min=1e-12)
+    chance = design.shape[1] / len(design)
+    return ((share - chance) / (1 - share).clamp(min=0.02)).clamp(min=0)
+
+
+def _covariance(spectra: Tensor, weights: Tensor) -> Tensor:
+    flat = (spectra * weights.sqrt()).transpose(0, 1).flatten(1)
+    return (flat @ flat.T).double() / flat.shape[1]
+
+
+@torch.no_grad()
+def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
+    """x is z-scored EEG, (n, channels, n_times), and `targets` is (n, p).
+
+    The filters solve the generalised eigenproblem of explained against total covariance. Frequencies are weighted by
+    their own signal-to-noise ratio, which in turn depends on the filters, so the two are refined together.
+    """
+    design, strength, _ = torch.linalg.svd(targets - targets.mean(0), full_matrices=False)
+    design = design[:, strength > 1e-4 * strength[0]][:, : max(1, len(x) // 2)]
+    spectra = stem.stft(x)
+    spectra -= spectra.mean(0)  # (n, channels, time, 2, freqs)
+    explained = (design.T @ spectra.flatten(1)).view(-1, *spectra.shape[1:])
+    weights = 1 / spectra.square().mean((0, 1, 2, 3)).clamp(min=1e-8)
+    for _ in range(3):
+        spread, axes = torch.linalg.eigh(_covariance(spectra, weights))
+        whiten = axes / (spread.clamp(min=0) + SHRINKAGE * spread.mean()).sqrt() @ axes.T
+        filters = torch.linalg.eigh(whiten @ _covariance(explained, weights) @ whiten)[1].T.flip(0).float()
+        best = stem.stft(filters[: max(2, len(filters) // 8)] @ whiten.float() @ x)
+        ratio = _explained(best, design, (0, 1, 2)).flatten()
+        weights = (ratio / ratio.max().clamp(min=1e-8) + 0.05) / best.square().mean((0, 1, 2, 3)).clamp(min=1e-8)
+
+    count = min(len(filters), len(stem.filters))
+    stem.whiten.copy_(whiten / (filters[:1] @ whiten.float() @ x).std().clamp(min=1e-6))
+    stem.filters[:count] = filters[:count]
+    sources = stem.filters @ stem.whiten @ x
+    planes = stem.planes(sources)
+    phase, power = _explained(planes[..., :2, :], design, (1, 2)), _explained(planes[..., 2:, :], design, (1,))
+    ratios = torch.cat([phase, phase, power], dim=-2)
+    map_ratios = _explained(stem.spectrogram(sources), design, (1,)) / 8  # its eight columns a patch say the same
+    top = ratios.max().clamp(min=1e-8)
+    gain, map_gain = ((each / top + GAIN_FLOOR**2) ** GAIN_POWER for each in (ratios, map_ratios))
+    size = (gain.square().sum() / 8 / stem.n_features).sqrt() * 2
+    stem.gain.copy_(gain / size)
+    stem.map_gain.copy_(map_gain / size)

@@ -1,0 +1,130 @@
+"""Read chosen frames from videos and pictures, and write clips."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from eeg2video_core.errors import InputError, reading
+from eeg2video_core.files import checked_file
+
+PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+VIDEOS = (".mp4", ".gif", ".mov", ".avi", ".mkv", ".webm", ".m4v")
+Size = tuple[int, int]  # (width, height)
+
+# Playlists, which can name other files and hosts, are not among the formats that may be opened.
+_OPEN = {"format_whitelist": "mov,gif,avi,matroska", "protocol_whitelist": "file"}
+
+
+def fit(picture: Image.Image, size: Size) -> np.ndarray:
+    """Crop the middle to the frame's shape, and resize."""
+    return np.asarray(picture if picture.size == size else ImageOps.fit(picture, size, Image.Resampling.LANCZOS))
+
+
+def resized(frames: np.ndarray, size: Size) -> np.ndarray:
+    return frames if frames.shape[2:0:-1] == size else np.stack([fit(Image.fromarray(frame), size) for frame in frames])
+
+
+def read_picture(path: Path, size: Size) -> np.ndarray:
+    """Transparent parts become mid-grey, the usual background of an experiment."""
+    with reading(path.name, "a picture"), Image.open(checked_file(path)) as opened:
+        picture = ImageOps.exif_transpose(opened).convert("RGBA")
+        return fit(Image.alpha_composite(Image.new("RGBA", picture.size, "gray"), picture).convert("RGB"), size)
+
+
+@dataclass(frozen=True)
+class Video:
+    """A video's table of contents, read without decoding anything."""
+
+    path: Path
+    size: Size
+    stamps: np.ndarray  # each frame's time stamp, in order of display
+    times: np.ndarray  # the same in seconds from the first, then the time when the last frame ends
+
+    @classmethod
+    def open(cls, path: Path) -> "Video":
+        with reading(path.name, "a video"), av.open(str(checked_file(path)), options=_OPEN) as container:
+            stream = container.streams.video[0]
+            packets = sorted((_stamp(p), p.duration or 0) for p in container.demux(stream) if p.size and not p.is_discard)
+            stamps = np.array([stamp for stamp, _ in packets])
+            ends = stamps[-1] + (packets[-1][1] or np.diff(stamps)[-1])
+            times = (np.append(stamps, ends) - stamps[0]) * float(stream.time_base or 0)
+            return cls(path, (stream.width, stream.height), stamps, times)
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def on_screen(self, seconds: np.ndarray) -> np.ndarray:
+        """The index of the frame shown at each time; `len(self)` after the end. Containers round to a millisecond."""
+        return np.searchsorted(self.times, seconds + 1e-3, side="right") - 1
+
+    def read(self, indices: Sequence[int] | np.ndarray, size: Size) -> np.ndarray:
+        """(len(indices), height, width, 3), in one pass. Frames that no wanted frame builds on are not decoded."""
+        wanted, found = set(self.stamps[indices].tolist()), {}
+        scale = max(size[0] / self.size[0], size[1] / self.size[1])
+        width, height = (max(round(side * scale), least) for side, least in zip(self.size, size, strict=True))
+        with reading(self.path.name, "a video"), av.open(str(self.path), options=_OPEN) as container:
+            stream = container.streams.video[0]
+            stream.thread_type = "AUTO"
+            scaler = av.video.reformatter.VideoReformatter()
+
+            def decode(packet: av.Packet | None) -> None:
+                for frame in stream.decode(packet):
+                    if frame.pts in wanted:
+                        scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
+                        found[frame.pts] = fit(Image.fromarray(scaled.to_ndarray()), size)
+
+            waiting: list[av.Packet] = []  # since the last wanted frame; dropped if a key frame comes first
+            for packet in container.demux(stream):
+                if not packet.size or len(found) == len(wanted):
+                    break
+                packet.pts = _stamp(packet)
+                if packet.is_keyframe and stream.name == "h264" and self._nothing_leads(packet.pts, wanted, found):
+                    waiting.clear()
+                waiting.append(packet)
+                if packet.pts in wanted:
+                    for each in waiting:
+                        stream.codec_context.skip_frame = "DEFAULT" if each is packet else "NONREF"
+                        decode(each)
+                    waiting.clear()
+            decode(None)
+        if len(found) < len(wanted):
+            raise InputError(f"{self.path.name} is damaged: {len(wanted) - len(found)} frames could not be decoded.")
+        return np.stack([found[stamp] for stamp in self.stamps[indices].tolist()])
+
+    def _nothing_leads(self, key: int, wanted: set[int], found: dict[int, np.ndarray]) -> bool:
+        """Frames shown just before a key frame may be stored after it, and still build on earlier ones."""
+        index = int(np.searchsorted(self.stamps, key))
+        return not any(stamp in wanted and stamp not in found for stamp in self.stamps[max(0, index - 16) : index].tolist())
+
+
+def _stamp(packet: av.Packet) -> int:
+    return packet.pts if packet.pts is not None else packet.dts or 0
+
+
+def read_clip(path: Path, count: int, size: Size | None = None) -> np.ndarray:
+    """`count` frames spread evenly over a video, or a picture repeated."""
+    if path.suffix.lower() in PICTURES:
+        return np.stack([read_picture(path, size or (128, 128))] * count)
+    video = Video.open(path)
+    return video.read(np.arange(count) * len(video) // count, size or video.size)
+
+
+def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, preset: str = "medium") -> None:
+    """H.264, which browsers play."""
+    with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "14", "preset": preset})
+        for index, frame in enumerate(frames):
+            if index == 0:
+                stream.height, stream.width = frame.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+
+
+def write_gif(path: Path, frames: np.ndarray, fps: float) -> None:
+    first, *others = (Image.fromarray(frame) for frame in frames)
+    first.save(path, "GIF", save_all=True, append_images=others, duration=round(1000 / fps), loop=0)
