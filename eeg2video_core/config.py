@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from eeg2video_core.errors import InputError
 
@@ -79,3 +79,37 @@ class Reading(Config):
     epochs: Literal["events", "windows"] | None = None  # how a continuous recording is cut
     events: tuple[str, ...] = ()  # the kinds of event to use; all if empty
     stride: float | None = Field(None, ge=0.01)  # seconds between sliding windows
+
+
+class Lesion(Config):
+    """What to silence in the cleaned EEG, to see what the model needs. Each part is silenced on its own."""
+
+    channels: tuple[str, ...] = ()
+    band: tuple[float, float] | None = None  # Hz
+    seconds: tuple[float, float] | None = None  # from the clip's onset
+
+
+class Recipe(Config):
+    """All that decides a training run, besides its data."""
+
+    preset: Literal["quick", "full"] = "quick"
+    stages: tuple[Stage, ...] | None = Field(None, min_length=1)  # by default eeg, and generator if there are videos
+    window: tuple[float, float] | None = None
+    backbone: str | None = None
+    init: str | None = None
+    size: tuple[int, int] | None = None  # (width, height) of a frame
+    seed: int = Field(0, ge=0, lt=2**32)
+    effort: float = Field(1.0, gt=0, le=1000)  # scales the number of steps
+    test_group: str | None = None
+    freeze_spatial: bool = False  # always so for Stable Diffusion
+    motion_adapter: str | None = None
+    accumulate: int = Field(1, ge=1, le=256)
+    ema: float = Field(0.0, ge=0, lt=1)
+    checkpointing: bool | None = None  # by default only for Stable Diffusion
+
+    @field_validator("size")
+    @classmethod
+    def _fits_the_latent_grid(cls, size: tuple[int, int] | None) -> tuple[int, int] | None:
+        if size and not all(32 <= side <= 1024 and side % 8 == 0 for side in size):
+            raise ValueError("each side must be a multiple of 8, from 32 to 1024")
+        return size

@@ -15,8 +15,8 @@ _root: ContextVar[Path | None] = ContextVar("root", default=None)
 
 @contextmanager
 def confined_to(folder: Path | None) -> Iterator[None]:
-    """Within this, tables and headers may only name files inside `folder`."""
-    token = _root.set(folder.resolve() if folder else _root.get())
+    """Within this, tables and headers may only name files inside `folder`. None lifts the limit."""
+    token = _root.set(folder.resolve() if folder else None)
     try:
         yield
     finally:

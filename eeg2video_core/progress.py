@@ -14,6 +14,12 @@ listener: ContextVar[Callable[[float, str], object] | None] = ContextVar("listen
 """Set it to take progress as (share done, description) in place of the terminal's bar."""
 
 
+def note(*lines: str) -> None:
+    """Tell the user something. Where a listener takes the progress, the caller shows its own notes."""
+    for line in () if listener.get() else lines:
+        console.print(line)
+
+
 def track(items: Sequence[Item], description: str, done: int = 0) -> Iterator[Item]:
     """Iterate over `items` under a progress bar. `done` counts the items that an earlier run finished."""
     total, listen = done + len(items), listener.get()

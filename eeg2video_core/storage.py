@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from eeg2video_core.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Value = TypeVar("Value")
 
 _PACKAGE = Path(__file__).parent
 _BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent  # a wheel, or the checkout
@@ -24,6 +26,11 @@ def save_tensors(tensors: Mapping[str, "Tensor"], path: Path) -> None:
     partial = path.with_suffix(".partial")
     partial.write_bytes(save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}))
     partial.replace(path)
+
+
+def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    """The entries whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): value for name, value in named.items() if name.startswith(prefix)}
 
 
 def bundled(marker: str) -> list[str]:

@@ -14,6 +14,7 @@ from eeg2video_core.files import checked_file
 
 PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 VIDEOS = (".mp4", ".gif", ".mov", ".avi", ".mkv", ".webm", ".m4v")
+SAFE_FPS = 3.0  # clips are never written or played faster, since flicker at speed can trigger seizures
 Size = tuple[int, int]  # (width, height)
 
 # Playlists, which can name other files and hosts, are not among the formats that may be opened.
@@ -62,10 +63,13 @@ class Video:
         """The index of the frame shown at each time; `len(self)` after the end. Containers round to a millisecond."""
         return np.searchsorted(self.times, seconds + 1e-3, side="right") - 1
 
-    def read(self, indices: Sequence[int] | np.ndarray, size: Size) -> np.ndarray:
-        """(len(indices), height, width, 3), in one pass. Frames that no wanted frame builds on are not decoded."""
+    def read(self, indices: Sequence[int] | np.ndarray, size: Size, crop: bool = True) -> np.ndarray:
+        """(len(indices), height, width, 3), in one pass. Frames that no wanted frame builds on are not decoded.
+
+        Another shape is cropped to its middle, or without `crop`, stretched.
+        """
         wanted, found = set(self.stamps[indices].tolist()), {}
-        scale = max(size[0] / self.size[0], size[1] / self.size[1])
+        scale = max(size[0] / self.size[0], size[1] / self.size[1]) * crop
         width, height = (max(round(side * scale), least) for side, least in zip(self.size, size, strict=True))
         with reading(self.path.name, "a video"), av.open(str(self.path), options=_OPEN) as container:
             stream = container.streams.video[0]
@@ -106,12 +110,12 @@ def _stamp(packet: av.Packet) -> int:
     return packet.pts if packet.pts is not None else packet.dts or 0
 
 
-def read_clip(path: Path, count: int, size: Size | None = None) -> np.ndarray:
+def read_clip(path: Path, count: int, size: Size, crop: bool = True) -> np.ndarray:
     """`count` frames spread evenly over a video, or a picture repeated."""
     if path.suffix.lower() in PICTURES:
-        return np.stack([read_picture(path, size or (128, 128))] * count)
+        return np.stack([read_picture(path, size)] * count)
     video = Video.open(path)
-    return video.read(np.arange(count) * len(video) // count, size or video.size)
+    return video.read(np.arange(count) * len(video) // count, size, crop)
 
 
 def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, preset: str = "medium") -> None:
@@ -123,6 +127,15 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, p
                 stream.height, stream.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
+
+
+def strip(frames: np.ndarray, gap: int = 4) -> np.ndarray:
+    """Frames side by side, on white."""
+    return np.concatenate(np.pad(frames, [(0, 0), (gap // 2,) * 2, (gap // 2,) * 2, (0, 0)], constant_values=255), axis=1)
+
+
+def write_strips(path: Path, clips: Sequence[np.ndarray]) -> None:
+    Image.fromarray(np.concatenate([strip(frames) for frames in clips])).save(path)
 
 
 def write_gif(path: Path, frames: np.ndarray, fps: float) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from copy import deepcopy
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 
 import diffusers
@@ -71,7 +72,8 @@ class Backbone:
         for name, model in (("vae", self.autoencoder.vae), ("unet", self.unet.spatial)):
             half = deepcopy(model).half().to(memory_format=torch.contiguous_format)
             half.save_pretrained(folder / name)
-            config = {key: value for key, value in json.loads(half.to_json_string()).items() if key != "_name_or_path"}
+            accepted = {"_class_name", *signature(type(model).__init__).parameters}  # and so no path of this machine
+            config = {key: value for key, value in json.loads(half.to_json_string()).items() if key in accepted}
             (folder / name / "config.json").write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
         self.schedule.save_pretrained(folder / "scheduler")
         state = self.unet.state_dict()
@@ -81,6 +83,16 @@ class Backbone:
         index = {name: ["diffusers", type(part).__name__] for name, part in parts.items()}
         text = json.dumps(index | {"text_model": self.text.source}, indent=2)
         (folder / "model_index.json").write_text(text + "\n", encoding="utf-8")
+
+    @property
+    def is_large(self) -> bool:
+        """Like Stable Diffusion: its spatial weights stay frozen, and a step takes one clip."""
+        return self.unet.spatial.num_parameters() > 100e6
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is of the compact kind, which may be fine-tuned whole."""
+        return not self.text.is_clip
 
     def to(self, device: torch.device) -> "Backbone":
         self.autoencoder.to(device)

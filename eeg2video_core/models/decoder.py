@@ -42,6 +42,11 @@ class Decoder(nn.Module):
         layout = self.structural(encoding.tokens, attention) if self.structural else None
         return Prediction(class_logits, text, layout, self.motion(encoding.tokens) if self.motion else None)
 
+    def uncalibrate(self) -> None:
+        for name, buffer in self.named_buffers():
+            if name.endswith(("sharpness", "shrink")):
+                buffer.fill_(1)
+
     @torch.no_grad()
     def predict(self, x: Tensor, person: int = 0) -> Prediction:
         device = self.encoder.position.device

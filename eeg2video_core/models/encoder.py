@@ -1,6 +1,7 @@
 """Stage 2: the Transformer encoder, from an epoch to h."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,6 @@ from eeg2video_core.models.device import mixed_precision
 from eeg2video_core.models.stem import Stem
 from eeg2video_core.models.transformer import TransformerLayer
 
-DROPOUT = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,18 @@ class Encoder(nn.Module):
     def __init__(self, signal: Signal, size: Architecture, n_people: int = 1) -> None:
         super().__init__()
         self.stems = nn.ModuleList(stems := [Stem(signal) for _ in range(n_people)])
-        self.dropout = nn.Dropout(DROPOUT)
         self.embed = nn.Linear(stems[0].n_features, size.width)
         self.position = nn.Parameter(0.1 * torch.randn(GRID * GRID, size.width))
         self.layers = nn.ModuleList(TransformerLayer(size.width, size.heads, size.feed_forward) for _ in range(size.layers))
 
+    def stem(self, person: int) -> Stem:
+        return cast(Stem, self.stems[person])
+
     def forward(self, x: Tensor, person: int = 0) -> Encoding:
-        patches, spectrogram = self.stems[person](x)
+        patches, spectrogram = self.stem(person)(x)
         attention: list[Tensor] = []
         with mixed_precision(x.device, self.training):
-            tokens = self.embed(self.dropout(patches)).float() + self.position
+            tokens = self.embed(patches).float() + self.position
             for layer in self.layers:
                 tokens = layer(tokens, attention)
         return Encoding(tokens, spectrogram, attention)

@@ -10,7 +10,6 @@ from eeg2video_core.models.transformer import TransformerLayer
 
 TOKENS = GRID * GRID
 KEPT = 32  # numbers kept of each token. Read-outs keep tokens apart: averaging them would lose phase and place
-DROPOUT = 0.2
 HIDDEN = 128
 
 
@@ -18,7 +17,7 @@ def _read_out(inputs: int, outputs: int) -> nn.Sequential:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
-    return nn.Sequential(nn.Flatten(), nn.Dropout(DROPOUT), layer)
+    return nn.Sequential(nn.Flatten(), layer)
 
 
 class SemanticPath(nn.Module):
@@ -39,7 +38,7 @@ class SemanticPath(nn.Module):
         self.register_buffer("sharpness", torch.ones(()))
         self.project = nn.Linear(width, KEPT)
         self.classify = _read_out(TOKENS * KEPT, n_classes)
-        self.mlp = nn.Sequential(nn.Flatten(), nn.Dropout(DROPOUT), nn.Linear(TOKENS * KEPT, 64), nn.GELU(), _read_out(64, rank))
+        self.mlp = nn.Sequential(nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN // 2), nn.GELU(), _read_out(HIDDEN // 2, rank))
 
     def forward(self, tokens: Tensor, injected: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Class logits and c_text's coefficients. In training, `injected` rows that are not zero replace the probabilities."""
@@ -49,6 +48,10 @@ class SemanticPath(nn.Module):
         if injected is not None:
             weights = torch.where(injected.any(-1, keepdim=True), injected, weights.detach())
         return logits, weights @ self.classes + self.mlp(kept) * self.basis.scales
+
+    def committed(self, coefficients: Tensor, probabilities: Tensor) -> Tensor:
+        """c_text with the likeliest class in place of the weighted mean, from which a generator would draw a hybrid."""
+        return coefficients - probabilities @ self.classes + self.classes[probabilities.argmax(-1)]
 
     def similarity(self, coefficients: Tensor) -> Tensor:
         """The centred cosine with each training caption, (n, captions)."""

@@ -9,6 +9,8 @@ from eeg2video_core.config import Signal
 from eeg2video_core.eeg.stft import GRID, MAP_FREQS, STFT
 
 
+MOMENTUM = 0.03
+
 
 def _log_power(planes: Tensor) -> Tensor:
     return (planes.square().sum(-2) + 1e-4).log()
@@ -37,6 +39,9 @@ class Stem(nn.Module):
         self.register_buffer("map_gain", torch.ones(GRID * len(MAP_FREQS), 1))
         self.n_features = self.per_row * 3 * n_freqs + GRID * GRID
 
+    def sources(self, x: Tensor) -> Tensor:
+        return self.filters @ self.whiten @ x
+
     def planes(self, sources: Tensor) -> Tensor:
         """Real part, imaginary part and log power: (n, filters, 8, 3, freqs)."""
         spectrum = self.stft(sources)
@@ -49,13 +54,25 @@ class Stem(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """z-scored EEG (n, channels, n_times) to patches (n, 64, features) and the standardised map S."""
-        sources = self.filters @ self.whiten @ x
+        sources = self.sources(x)
         planes = self.planes(sources).transpose(1, 2)  # (n, time, filters, 3, freqs)
         planes = self.norm(planes.flatten(0, 1).flatten(1)).view(planes.shape).transpose(1, 2) * self.gain
         fine = planes.unflatten(1, (GRID, -1)).transpose(2, 3).flatten(3)  # (n, row, time, features)
         spectrogram = self.map_norm(self.spectrogram(sources.detach()))
         coarse = (spectrogram * self.map_gain).view(len(x), GRID, -1, GRID, GRID).transpose(2, 3).flatten(3)
         return torch.cat([coarse, fine], dim=-1).flatten(1, 2), spectrogram
+
+    @torch.no_grad()
+    def measure(self, x: Tensor) -> None:
+        """Set the normalisation from these epochs at once, rather than over the first steps of training."""
+        self.norm.momentum = self.map_norm.momentum = 1.0
+        self.train()(x[:: 1 + len(x) // 256])
+        self.norm.momentum = self.map_norm.momentum = MOMENTUM
+
+    def typical_size(self) -> Tensor:
+        """Each feature's standard deviation before it is normalised, in the shape of `gain`."""
+        assert self.norm.running_var is not None
+        return (self.norm.running_var + self.norm.eps).sqrt().view_as(self.gain)
 
     def scalp_patterns(self) -> Tensor:
         """How strongly each row's sources show at each electrode, (8, channels). Filters alone would mislead."""

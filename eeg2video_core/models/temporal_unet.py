@@ -1,12 +1,17 @@
 """The TemporalUNet ε(z_t, t, c_text, c_vis, d): a diffusers image UNet with attention across frames interleaved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
+from operator import call
+from typing import Any
 
 import torch
 from diffusers import UNet2DConditionModel
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from eeg2video_core.config import N_FRAMES
 
@@ -85,6 +90,7 @@ class TemporalUNet(nn.Module):
     def __init__(self, spatial: UNet2DConditionModel, null_text: Tensor) -> None:
         super().__init__()
         self.spatial = spatial
+        self.checkpointing = False  # in training, compute activations again instead of keeping them
         self.register_buffer("null_text", null_text)  # the empty caption, (tokens, dim)
         width, time_width = spatial.conv_in.out_channels, spatial.time_embedding.linear_2.out_features
         text_dim = null_text.shape[-1]
@@ -109,15 +115,16 @@ class TemporalUNet(nn.Module):
         embedding = unet.time_embedding(time) + self.conditioning["text"](given.text.mean(1))
         embedding, text = embedding.repeat_interleave(frames, 0), given.text.repeat_interleave(frames, 0)
         temporal_layers = iter(self.temporal)
+        run: Callable[..., Any] = partial(checkpoint, use_reentrant=False) if self.checkpointing and self.training else call
 
         def layer(x: Tensor, resnet: nn.Module, cross_attention: nn.Module | None) -> Tensor:
-            x = resnet(x, embedding)
+            x = run(resnet, x, embedding)
             if cross_attention:
-                x = cross_attention(x, encoder_hidden_states=text, return_dict=False)[0]
+                x = run(cross_attention, x, encoder_hidden_states=text, return_dict=False)[0]
             if temporal:
-                x, weights = next(temporal_layers)(x, time, given.motion)
-                if attention is not None:
-                    attention.append(weights[0].float().mean((0, 1)))
+                x, weights = run(next(temporal_layers), x, time, given.motion)
+                if attention is not None and weights is not None:
+                    attention.append(weights[0].float().mean((0, 1)).cpu())
             return x
 
         x = unet.conv_in(z.flatten(0, 1)) + self.conditioning["layout"](given.layout.flatten(0, 1))

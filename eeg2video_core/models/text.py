@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from eeg2video_core.cache import cached
 from eeg2video_core.errors import InputError
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -23,19 +24,26 @@ class TextEncoder:
     source: str
     known: dict[str, Tensor] = field(default_factory=dict)
 
+    @property
+    def is_clip(self) -> bool:
+        return (Path(self.source) / "text_encoder").is_dir()
+
     def __call__(self, captions: Sequence[str]) -> Tensor:
         """(captions, tokens, dim). Values are rounded to half precision, so stored and fresh ones agree."""
         if new := [caption for caption in dict.fromkeys(captions) if caption not in self.known]:
-            self.known |= dict(zip(new, self._encode(new).half(), strict=True))
+            self.known |= dict(zip(new, self._cached(new), strict=True))
         return torch.stack([self.known[caption] for caption in captions]).float()
+
+    def _cached(self, captions: list[str]) -> Tensor:
+        files = [(path.name, path.stat().st_mtime_ns) for path in sorted(Path(self.source).glob("**/*.safetensors"))]
+        return torch.as_tensor(cached(lambda: self._encode(captions).half().numpy(), self.source, files, captions))
 
     @torch.no_grad()
     def _encode(self, captions: list[str]) -> Tensor:
         from transformers import AutoModel, AutoTokenizer, CLIPTextModel, logging
 
         logging.disable_progress_bar()
-        folder = Path(self.source)
-        clip = (folder / "text_encoder").is_dir()
+        folder, clip = Path(self.source), self.is_clip
         try:
             tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer" if clip else self.source)
             loader, weights = (CLIPTextModel, folder / "text_encoder") if clip else (AutoModel, self.source)

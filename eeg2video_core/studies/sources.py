@@ -27,6 +27,10 @@ _HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 _NOT_RECORDINGS = re.compile(r"(licen[cs]e|readme|changes|participants|\.).*|.*_(channels|electrodes|scans|sessions)\.tsv", re.I)
 
 
+def as_list(sources: Sources) -> list[str | Path]:
+    return [sources] if isinstance(sources, str | Path) else list(sources)
+
+
 def bundled_study(name: str) -> Study:
     if name == "simulated":
         return Simulator().study()
@@ -94,7 +98,7 @@ def open_studies(
 
     Several tables are several people. `timing` cuts recordings that have no table. Zips unpack into `scratch`.
     """
-    given = [sources] if isinstance(sources, str | Path) else list(sources)
+    given = as_list(sources)
     names = [str(source) for source in given if str(source) in BUNDLED and not Path(source).exists()]
     paths, options = [Path(source) for source in given if str(source) not in names], options or Reading()
     studies = [bundled_study(name) for name in names]

@@ -27,20 +27,20 @@ def in_groups(study: Study, groups: list[str]) -> Study:
 
 @dataclass(frozen=True)
 class Split:
-    """Settings are judged by fitting on `train` and scoring `validation`. The final model is fitted on `final`, their union."""
+    """Settings are judged by fitting on some rows of `final` and scoring the others. The model is then fitted on all of it."""
 
-    train: Study
-    validation: Study
     final: Study
+    training_rows: np.ndarray
+    validation_rows: np.ndarray
     test: Study
 
 
-def _apart_from(study: Study, held_out: Study, signal: Signal) -> Study:
+def _rows_apart_from(study: Study, held_out: Study, signal: Signal) -> np.ndarray:
     """Where groups share a recording, a window may reach into a held-out clip's EEG. Such clips are left out."""
-    kept = study.take(~study.cut(signal).overlaps(held_out.cut(signal).coverage()))
-    if len(kept) < 2:
+    rows = np.flatnonzero(~study.cut(signal).overlaps(held_out.cut(signal).coverage()))
+    if len(rows) < 2:
         raise InputError(f"{study.name} has too few clips to train on, apart from the EEG of the held-out groups.")
-    return kept
+    return rows
 
 
 def split(study: Study, signal: Signal, test_group: str | None = None) -> Split:
@@ -56,11 +56,10 @@ def split(study: Study, signal: Signal, test_group: str | None = None) -> Split:
         raise InputError(f"{study.name} has no group {test_group}. Its groups are {', '.join(groups)}.")
     others = [group for group in groups if group != test_group]
     test = in_groups(study, [test_group])
-    final = _apart_from(in_groups(study, others), test, signal)
+    final = study.take(_rows_apart_from(study, test, signal))
     units = final.trials["group" if len(others) > 1 else "trial"]
     if units.nunique() < 2:
         raise InputError(f"{study.name} has too few groups to split: add a third, to choose settings on.")
-    order = others if len(others) > 1 else list(units.unique())
-    held = units.isin(order[-max(1, len(order) // 5) :]).to_numpy()
-    validation = final.take(held)
-    return Split(_apart_from(final.take(np.logical_not(held)), validation, signal), validation, final, test)
+    order = groups_of(final) if len(others) > 1 else list(units.unique())
+    validation = np.flatnonzero(units.isin(order[-max(1, len(order) // 5) :]))
+    return Split(final, _rows_apart_from(final, final.take(validation), signal), validation, test)

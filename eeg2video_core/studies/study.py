@@ -124,6 +124,11 @@ class Epochs:
         row = self._rows[index]
         return self.cutters[row.recording].epoch(row.segment, row.onset, row.where).astype(np.float32)
 
+    def check(self) -> None:
+        """Fail now, rather than halfway, if any epoch lies outside its recording or holds NaNs."""
+        for row in range(len(self)):
+            self[row]
+
     def load(self, most: int | None = None) -> np.ndarray:
         """(epochs, channels, n_times): all of them, or `most` spread evenly."""
         rows = spread(len(self), most or len(self))
@@ -134,12 +139,8 @@ class Epochs:
 
     def coverage(self) -> dict[tuple[str, int], np.ndarray]:
         """For each recording and segment, the (start, stop) of every unbroken run of samples that the epochs cover."""
-        runs = {}
-        for key, spans in self.spans.sort_values("start").groupby(["recording", "segment"]):
-            start, stop = spans["start"].to_numpy(), spans["stop"].to_numpy()
-            breaks = np.flatnonzero(start[1:] > stop[:-1])
-            runs[key] = np.stack([start[np.append(0, breaks + 1)], stop[np.append(breaks, -1)]], axis=1)
-        return runs
+        places = self.spans.groupby(["recording", "segment"])
+        return {place: merged_runs(spans[["start", "stop"]].to_numpy()) for place, spans in places}
 
     def stretches(self, seconds: float = 5.0, total_seconds: float = 400.0) -> list[np.ndarray]:
         """A spread-out sample of the continuous EEG under these epochs, never across a join."""
@@ -176,6 +177,14 @@ class Epochs:
         trace = data[cutter.matrix[0].argmax()]
         steps = np.diff(trace)
         return hashlib.sha256(np.packbits(steps > 0.1234 * steps.std()).tobytes()).hexdigest()[:16]
+
+
+def merged_runs(spans: np.ndarray) -> np.ndarray:
+    """Rows of (start, stop), with those that touch or overlap joined."""
+    start, stop = spans[spans[:, 0].argsort()].T
+    stop = np.maximum.accumulate(stop)
+    breaks = np.flatnonzero(start[1:] > stop[:-1])
+    return np.stack([start[np.append(0, breaks + 1)], stop[np.append(breaks, -1)]], axis=1)
 
 
 def spread(count: int, most: int) -> np.ndarray:

@@ -83,4 +83,3 @@ def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, 
     autoencoder.requires_grad_(True).vae.encoder.requires_grad_(phase is WHOLE)
     objective = ReconstructionLoss(autoencoder, frames, phase).to(run.device)
     fit(phase.name, objective, muon_and_adamw(objective, phase.rate), steps, run)
-    autoencoder.requires_grad_(False)

@@ -11,50 +11,54 @@ from eeg2video_core.models.decoder import Decoder, Prediction
 
 INJECT = 0.5  # how often the true class's text stands in for the predicted one
 CONTRAST = 10.0  # one over the contrastive temperature
-NOISE = 0.7
-MIXUP = 0.0
-SMOOTH = 0.1
-W_LAYOUT = 3.0
-W_MOTION = 0.3
-W_TEXT = 0.3
+NOISE = 0.6
+SMOOTHING = 0.1
+WEIGHTS = {"class": 1.0, "text": 0.3, "layout": 3.0, "motion": 0.3}
 
 
 @dataclass(frozen=True)
 class Examples:
     """One person's clips. A target that the study lacks is None."""
 
-    eeg: Callable[[Tensor], Tensor]  # rows to z-scored epochs; they lie on disk, so memory does not grow with people
-    count: int
+    source: Callable[[Tensor], Tensor]
+    rows: Tensor  # where each clip's EEG lies in `source`
+    design: Tensor  # all targets side by side, (clips, p)
     label: Tensor | None
     caption: Tensor | None
     layout: Tensor | None  # coefficients in the structural path's basis
     fast: Tensor | None
 
-    def design(self) -> Tensor:
-        """All targets side by side, (count, p)."""
-        columns = [F.one_hot(each).float() for each in (self.label, self.fast) if each is not None]
-        if self.layout is not None:
-            columns.append(self.layout[:, :16] / self.layout[:, :16].std(0).clamp(min=1e-6))
-        return torch.cat(columns, dim=1)
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, clips: Tensor) -> "Examples":
+        _, *columns = vars(self).values()
+        return Examples(self.source, *(None if column is None else column[clips] for column in columns))  # type: ignore[arg-type]
+
+    def eeg(self) -> Tensor:
+        """z-scored, (clips, channels, n_times)."""
+        return self.source(self.rows)
 
 
-def path_losses(decoder: Decoder, predicted: Prediction, truth: Examples, rows: Tensor) -> dict[str, Tensor]:
+def path_loss(decoder: Decoder, predicted: Prediction, truth: Examples) -> Tensor:
     losses = {}
-    if decoder.semantic and truth.label is not None and truth.caption is not None and predicted.text is not None:
-        assert predicted.class_logits is not None
-        label, caption = (each[rows].to(predicted.text.device) for each in (truth.label, truth.caption))
-        losses["class"] = F.cross_entropy(predicted.class_logits, label, label_smoothing=SMOOTH, ignore_index=-1)
-        similarity = decoder.semantic.similarity(predicted.text)
-        cosine = -F.nll_loss(similarity, caption, ignore_index=-1)
-        losses["text"] = W_TEXT * (1 - cosine + F.cross_entropy(CONTRAST * similarity, caption, ignore_index=-1))
+    if decoder.semantic and predicted.class_logits is not None and predicted.text is not None:
+        assert truth.label is not None and truth.caption is not None
+        label, caption = truth.label.to(predicted.text.device), truth.caption.to(predicted.text.device)
+        if (label >= 0).any():
+            losses["class"] = F.cross_entropy(predicted.class_logits, label, label_smoothing=SMOOTHING, ignore_index=-1)
+        if (caption >= 0).any():
+            similarity = decoder.semantic.similarity(predicted.text)
+            cosine_loss = 1 + F.nll_loss(similarity, caption, ignore_index=-1)
+            losses["text"] = cosine_loss + F.cross_entropy(CONTRAST * similarity, caption, ignore_index=-1)
     if decoder.structural and truth.layout is not None and predicted.layout is not None:
-        error = predicted.layout - truth.layout[rows].to(predicted.layout.device)
-        losses["layout"] = W_LAYOUT * error.square().sum(1).mean() / decoder.structural.basis.scales.square().sum()
+        error = predicted.layout - truth.layout.to(predicted.layout)
+        losses["layout"] = error.square().sum(1).mean() / decoder.structural.basis.scales.square().sum().to(error)
     if truth.fast is not None and predicted.motion_logits is not None:
         fast = truth.fast.to(predicted.motion_logits.device)
-        balance = 1 / torch.bincount(fast, minlength=2).clamp(min=1)
-        losses["motion"] = W_MOTION * F.cross_entropy(predicted.motion_logits, fast[rows], balance, label_smoothing=SMOOTH)
-    return {name: loss.nan_to_num() for name, loss in losses.items()}
+        balance = 1 / torch.bincount(fast, minlength=2).clamp(min=len(fast) / 20)
+        losses["motion"] = F.cross_entropy(predicted.motion_logits, fast, balance, label_smoothing=SMOOTHING)
+    return sum((WEIGHTS[name] * loss for name, loss in losses.items()), start=torch.zeros(()))
 
 
 def add_background(x: Tensor, others: Tensor) -> Tensor:
@@ -71,11 +75,10 @@ class DecoderLoss(nn.Module):
     def forward(self) -> Tensor:
         person = int(torch.randint(len(self.people), ()))
         examples, device = self.people[person], self.decoder.encoder.position.device
-        rows, others = torch.randint(examples.count, (2, self.batch))
-        x = add_background(examples.eeg(rows), examples.eeg(others))
+        batch, others = (examples.take(clips) for clips in torch.randint(len(examples), (2, self.batch)))
+        x = add_background(batch.eeg(), others.eeg())
         injected = None
-        if self.decoder.semantic and examples.label is not None:
-            truth = F.one_hot(examples.label[rows], len(self.decoder.semantic.classes))
+        if self.decoder.semantic and batch.label is not None:
+            truth = F.one_hot(batch.label, len(self.decoder.semantic.classes))
             injected = (truth * (torch.rand(self.batch, 1) < INJECT)).float().to(device)
-        predicted = self.decoder.paths(self.decoder.encoder(x.to(device), person), injected)
-        return torch.stack(list(path_losses(self.decoder, predicted, examples, rows).values())).sum()
+        return path_loss(self.decoder, self.decoder.paths(self.decoder.encoder(x.to(device), person), injected), batch)

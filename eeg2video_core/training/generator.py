@@ -16,7 +16,7 @@ from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.optimiser import muon_and_adamw
 from eeg2video_core.training.targets import ClipTargets
 
-FRAMES_PER_STEP, CLIPS_PER_STEP = 32, 4
+FRAMES_PER_STEP, CLIPS_PER_STEP = 32, 4  # at 128 px; larger frames get fewer
 DROP = 0.1  # how often each condition is left out, which guidance and the switches rely on
 EXACT = 0.04  # how often c_vis is the true latents
 
@@ -55,6 +55,8 @@ class DiffusionLoss(nn.Module):
         super().__init__()
         self.unet, self.schedule = backbone.unet, backbone.schedule
         self.targets, self.roughness, self.temporal = targets, roughness, temporal
+        usual, cost = CLIPS_PER_STEP if temporal else FRAMES_PER_STEP, targets.latents[0, 0].numel() / 256
+        self.count = 1 if backbone.is_large else max(1, round(usual / max(cost, 1)))
 
     def _rough_text(self, batch: ClipTargets) -> Tensor:
         """The caption, blended with a lesser share of another, as an unsure prediction is."""
@@ -63,9 +65,9 @@ class DiffusionLoss(nn.Module):
         blend = text.lerp(texts[torch.randint(len(texts), (count,))], 0.42 * torch.rand(count, 1, 1) ** 2)
         return _sometimes(DROP, self.unet.null_text.cpu(), blend)
 
-    def forward(self) -> Tensor:
-        count = CLIPS_PER_STEP if self.temporal else FRAMES_PER_STEP
-        batch = self.targets.take(torch.randint(len(self.targets), (count,)))
+    def forward(self, targets: ClipTargets | None = None) -> Tensor:
+        count, targets = self.count, targets or self.targets
+        batch = targets.take(torch.randint(len(targets), (count,)))
         latents = batch.latents[batch.frames].float()  # (clips, 6, 4, h, w)
         layout = _sometimes(DROP, torch.zeros(()), self.roughness.layout(latents))
         if not self.temporal:
@@ -87,12 +89,27 @@ class DiffusionLoss(nn.Module):
         return F.mse_loss(predicted, target.to(device))
 
 
+def _fit(
+    name: str, objective: DiffusionLoss, rate: float, decay: float, steps: int, run: Run, held_out: ClipTargets | None
+) -> set[str]:
+    """Returns the names of the UNet's weights that were trained."""
+
+    @torch.no_grad()
+    def validate() -> dict[str, float]:
+        torch.manual_seed(0)  # the same clips and noise each time
+        return {"validation": float(objective(held_out))}
+
+    trained = {key for key, weight in objective.unet.named_parameters() if weight.requires_grad}
+    fit(name, objective, muon_and_adamw(objective, rate, decay), steps, run, validate if held_out else None)
+    return trained
+
+
 def train_image_unet(
-    backbone: Backbone, targets: ClipTargets, roughness: Roughness, steps: int, rate: float, run: Run
-) -> None:
+    backbone: Backbone, targets: ClipTargets, roughness: Roughness, steps: int, rate: float, run: Run, held_out: ClipTargets | None = None
+) -> set[str]:
     backbone.unet.requires_grad_(True).temporal.requires_grad_(False)
     objective = DiffusionLoss(backbone, targets, roughness, temporal=False).to(run.device)
-    fit("image UNet", objective, muon_and_adamw(objective, rate, 0.03), steps, run)
+    return _fit("image UNet", objective, rate, 0.03, steps, run, held_out)
 
 
 def train_temporal_layers(
@@ -102,10 +119,14 @@ def train_temporal_layers(
     steps: int,
     rate: float,
     run: Run,
+    held_out: ClipTargets | None = None,
     conditioning: bool = False,
-) -> None:
+) -> set[str]:
     """The image UNet stays frozen. If it has never seen this study, `conditioning` trains the layers that feed it."""
-    backbone.unet.requires_grad_(False).temporal.requires_grad_(True)
-    backbone.unet.conditioning.requires_grad_(conditioning)
+    unet = backbone.unet.requires_grad_(False)
+    lora = [weight for name, weight in unet.temporal.named_parameters() if "lora_" in name]
+    for weight in lora or unet.temporal.parameters():
+        weight.requires_grad_(True)
+    unet.conditioning.requires_grad_(conditioning)
     objective = DiffusionLoss(backbone, targets, roughness, temporal=True).to(run.device)
-    fit("temporal layers", objective, muon_and_adamw(objective, rate), steps, run)
+    return _fit("temporal layers", objective, rate, 0.01, steps, run, held_out)

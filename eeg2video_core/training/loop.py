@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import nn
 from torch.optim import Optimizer
 
+from eeg2video_core.errors import InputError
 from eeg2video_core.progress import track
-from eeg2video_core.storage import save_tensors
+from eeg2video_core.training.state import TrainingState
 
-SAVE_EVERY_SECONDS = 60
-LOG_POINTS = 50
+SAVE_EVERY_SECONDS = 15
+LOG_POINTS = 25
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Run:
 
     seed: int = 0
     folder: Path | None = None
+    accumulate: int = 1  # batches to a step
+    ema: float = 0.0  # the decay of an average of the weights, which then replaces them
 
     @property
     def device(self) -> torch.device:
@@ -55,57 +57,39 @@ def fit(
 
     Each step is seeded by its number, so a resumed run ends exactly where an unbroken one would.
     """
-    accelerator = Accelerator()
+    accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
     model = accelerator.prepare(objective)
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
-    state = run.folder / f"{name}.safetensors" if run.folder else None
-    first = _restore(state, objective, optimisers) if state and state.exists() else 0
-    saved_at, losses = time.monotonic(), []
+    trained = {key: weight for key, weight in objective.named_parameters() if weight.requires_grad}
+    averages = {key: weight.detach().clone() for key, weight in trained.items()} if run.ema else {}
+    state = TrainingState(objective, optimisers, averages)
+    path = run.folder / f"{name}.safetensors" if run.folder else None
+    first = state.restore(path) if path and path.exists() else 0
+    save_at, losses = time.monotonic() + SAVE_EVERY_SECONDS, []
     for step in track(range(first, steps), name, done=first):
         torch.manual_seed(int(np.random.SeedSequence([run.seed, step, accelerator.process_index]).generate_state(1)[0]))
         for group, rate in groups:
             group["lr"] = rate * rate_factor(step, steps)
-        loss = model.train()()
-        accelerator.backward(loss)
-        accelerator.clip_grad_norm_(model.parameters(), 1.0)
+        for _ in range(run.accumulate):
+            loss = model.train()()
+            accelerator.backward(loss / run.accumulate)
+            losses.append(loss.item())
+        if not accelerator.clip_grad_norm_(trained.values(), 1.0).isfinite():
+            raise InputError(f"Training the {name} broke down at step {step + 1}: the loss is no longer a number.")
         for optimiser in optimisers:
             optimiser.step()
             optimiser.zero_grad()
-        losses.append(loss.item())
+        for key, average in averages.items():
+            average.lerp_(trained[key].detach(), 1 - min(run.ema, (1 + step) / (10 + step)))
         last = step + 1 == steps
-        if last or len(losses) >= steps / LOG_POINTS:
+        if last or (step + 1) % -(-steps // LOG_POINTS) == 0:
             objective.eval()
             scores = validate() if validate else {}
             run.log(stage=name, step=step + 1, steps=steps, time=time.time(), loss=float(np.mean(losses)), **scores)
             losses = []
-        if state and accelerator.is_main_process and (last or time.monotonic() - saved_at > SAVE_EVERY_SECONDS):
-            _save(state, step + 1, objective, optimisers)
-            saved_at = time.monotonic()
-    objective.eval()
-
-
-def _save(path: Path, step: int, objective: nn.Module, optimisers: Sequence[Optimizer]) -> None:
-    frozen = {name for name, weight in objective.named_parameters() if not weight.requires_grad}
-    tensors = {f"model/{name}": value for name, value in objective.state_dict().items() if name not in frozen}
-    for number, optimiser in enumerate(optimisers):
-        for index, moments in optimiser.state_dict()["state"].items():
-            tensors |= {f"{number}/{index}/{name}": value for name, value in moments.items()}
-    save_tensors({"step": torch.tensor(step), **tensors}, path)
-
-
-def _restore(path: Path, objective: nn.Module, optimisers: Sequence[Optimizer]) -> int:
-    tensors = load_file(path)
-
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
-
-    objective.load_state_dict(objective.state_dict() | under("model/"))
-    for number, optimiser in enumerate(optimisers):
-        weights = [weight for group in optimiser.param_groups for weight in group["params"]]
-        for index, weight in enumerate(weights):
-            # Fused optimisers need each moment laid out in memory as its weight is.
-            optimiser.state[weight] = {
-                name: torch.empty_like(weight).copy_(value) if value.ndim else value.to(weight.device)
-                for name, value in under(f"{number}/{index}/").items()
-            }
-    return int(tensors["step"])
+        if path and accelerator.is_main_process and (last or time.monotonic() > save_at):
+            began = time.monotonic()
+            state.save(path, step + 1)
+            save_at = began + max(SAVE_EVERY_SECONDS, 30 * (time.monotonic() - began))  # a large model saves seldom
+    objective.load_state_dict(averages, strict=False)
+    objective.requires_grad_(False).eval()

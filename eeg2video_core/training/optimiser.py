@@ -47,7 +47,7 @@ def muon_and_adamw(model: nn.Module, rate: float, weight_decay: float = 0.01) ->
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     hidden = [weight for weight in trained if weight.ndim > 1 and min(weight.shape[:2]) >= 16]
     rest = [weight for weight in trained if not any(weight is other for other in hidden)]
-    return [
-        Muon(hidden, rate, weight_decay),
-        torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
-    ]
+    optimisers: list[torch.optim.Optimizer] = [Muon(hidden, rate, weight_decay)] if hidden else []
+    if rest:
+        optimisers.append(torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=0, fused=True))
+    return optimisers

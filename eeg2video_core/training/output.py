@@ -36,7 +36,7 @@ def start_run(out: Path, recipe: dict[str, Any], resume: bool, overwrite: bool) 
         record.parent.mkdir(parents=True)
         record.write_text(json.dumps(recipe, indent=2), encoding="utf-8")
     accelerator.wait_for_everyone()
-    return Run(recipe["seed"], out / STATE)
+    return Run(recipe["seed"], out / STATE, recipe.get("accumulate", 1), recipe.get("ema", 0.0))
 
 
 def publish(out: Path, save: Callable[[Path], None]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from eeg2video_core.config import N_FRAMES
+from eeg2video_core.config import N_FRAMES, Recipe
 from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.progress import track
 from eeg2video_core.studies.protocol import CONCEPTS
@@ -33,8 +33,9 @@ def scene_targets(scenes: list[Scene], backbone: Backbone) -> ClipTargets:
     )
 
 
-def pretrain(out: Path, effort: float = 1.0, seed: int = 0, resume: bool = False, overwrite: bool = False) -> None:
-    """`effort` scales the number of steps and, below 1, of scenes."""
+def pretrain(out: Path, recipe: Recipe, resume: bool = False, overwrite: bool = False) -> None:
+    """The recipe's effort scales the number of steps and, below 1, of scenes."""
+    effort, seed = recipe.effort, recipe.seed
     run = start_run(out, {"effort": effort, "seed": seed}, resume, overwrite)
     steps = {name: max(1, round(count * effort)) for name, count in STEPS.items()}
     scenes = practice_scenes(max(8, round(SCENES * min(effort, 1))))

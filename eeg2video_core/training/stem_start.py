@@ -6,8 +6,9 @@ from torch import Tensor
 from eeg2video_core.models.stem import Stem
 
 SHRINKAGE = 0.002
-GAIN_POWER = 0.5
+GAIN_POWER = 0.75
 GAIN_FLOOR = 0.01
+ALIGNED = 4  # rows of filters that are matched between people; the later ones carry little
 
 
 def _explained(features: Tensor, design: Tensor, over: tuple[int, ...]) -> Tensor:
@@ -48,7 +49,7 @@ def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
     count = min(len(filters), len(stem.filters))
     stem.whiten.copy_(whiten / (filters[:1] @ whiten.float() @ x).std().clamp(min=1e-6))
     stem.filters[:count] = filters[:count]
-    sources = stem.filters @ stem.whiten @ x
+    sources = stem.sources(x)
     planes = stem.planes(sources)
     phase, power = _explained(planes[..., :2, :], design, (1, 2)), _explained(planes[..., 2:, :], design, (1,))
     ratios = torch.cat([phase, phase, power], dim=-2)
@@ -58,3 +59,41 @@ def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
     size = (gain.square().sum() / 8 / stem.n_features).sqrt() * 2
     stem.gain.copy_(gain / size)
     stem.map_gain.copy_(map_gain / size)
+    stem.measure(x)
+
+
+def _ridge(inputs: Tensor, outputs: Tensor, penalty: float) -> Tensor:
+    """Weights (inputs, outputs). The penalty is relative to the inputs' mean energy."""
+    gram = (inputs.T @ inputs).double()
+    gram += penalty * gram.diagonal().mean().clamp(min=1e-12) * torch.eye(len(gram))
+    return torch.linalg.solve(gram, (inputs.T @ outputs).double()).float()
+
+
+def _with_intercept(design: Tensor) -> Tensor:
+    return torch.cat([design, torch.ones(len(design), 1)], dim=1)
+
+
+@torch.no_grad()
+def source_response(stem: Stem, x: Tensor, design: Tensor) -> Tensor:
+    """How the stem's leading sources answer each target, (p + 1, sources, n_times)."""
+    sources = stem.sources(x)[:, : ALIGNED * stem.per_row]
+    return _ridge(_with_intercept(design), sources.flatten(1), 1e-3).unflatten(1, sources.shape[1:])
+
+
+@torch.no_grad()
+def align_stem(stem: Stem, reference: Stem, response: Tensor, x: Tensor, design: Tensor) -> None:
+    """Give a new person the filters under which their sources look most like the reference person's.
+
+    Every sample of every clip is evidence here, so a few clips do what would take the paths' losses hundreds.
+    """
+    start_stem(stem, x, design)
+    expected = torch.einsum("np,pst->nst", _with_intercept(design), response)
+    emphasis = reference.gain[: expected.shape[1], :, :2] / reference.typical_size()[: expected.shape[1], :, :2]
+    whitened = stem.stft(stem.whiten @ x)
+    for row, (target, weight) in enumerate(zip(stem.stft(expected).unbind(1), emphasis, strict=True)):
+        inputs = (whitened * weight).movedim(1, -1).flatten(0, -2)
+        filters = _ridge(inputs, (target * weight).reshape(-1, 1), 0.02)[:, 0]
+        stem.filters[row] = filters / filters.norm().clamp(min=1e-9)
+    stem.gain.copy_(reference.gain)
+    stem.map_gain.copy_(reference.map_gain)
+    stem.measure(x)

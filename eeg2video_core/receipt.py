@@ -1,9 +1,13 @@
 """The receipt for some EEG: what was found, and each conversion and assumption made."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from eeg2video_core.config import Signal
+from eeg2video_core.checkpoint.info import CheckpointInfo, find_checkpoint
+from eeg2video_core.config import Reading, Signal
+from eeg2video_core.studies.events import Timing
+from eeg2video_core.studies.sources import Sources, open_studies
 from eeg2video_core.studies.study import Study
 
 
@@ -13,6 +17,14 @@ def notes_on(studies: Sequence[Study], signal: Signal | None = None) -> list[str
     notes += [note for study in studies for note in study.notes]
     notes += [note for study in studies for note in study.cut(signal).notes] if signal else []
     return list(dict.fromkeys(notes))
+
+
+def inspect(sources: Sources, reading: Reading | None = None, checkpoint: str | Path | None = None) -> dict[str, Any]:
+    """The receipt for any source. With `checkpoint`, it lists the conversions that decoding would make."""
+    if checkpoint is None:
+        return receipt(open_studies(sources, reading))
+    info = CheckpointInfo.read(find_checkpoint(checkpoint))
+    return receipt(open_studies(sources, reading, Timing(info.signal.window, info.clip_seconds)), info.signal)
 
 
 def receipt(studies: Sequence[Study], signal: Signal | None = None) -> dict[str, Any]:

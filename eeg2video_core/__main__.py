@@ -1,0 +1,3 @@
+from eeg2video_core.cli import main
+
+main()

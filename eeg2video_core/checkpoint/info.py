@@ -1,0 +1,67 @@
+"""The contents of checkpoint.json. It can be read without torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from eeg2video_core.config import Architecture, Config, Dana, Signal
+from eeg2video_core.errors import InputError, reading
+from eeg2video_core.storage import locate
+
+FORMAT_VERSION = 1
+INFO = "checkpoint.json"
+
+
+def find_checkpoint(source: str | Path) -> Path:
+    """`source` is a folder, a Hub id or a bundled name."""
+    return locate(source, "checkpoint", INFO, ["*.json", "*.safetensors"])
+
+
+class PersonInfo(Config):
+    name: str
+    artefacts: tuple[str, ...]  # the kind of each ICA component that is removed
+    trained_groups: tuple[str, ...]
+    test_group: str
+    n_clips: int
+
+
+class CheckpointInfo(Config):
+    format_version: int = FORMAT_VERSION
+    signal: Signal
+    architecture: Architecture
+    frame_size: tuple[int, int]  # (width, height)
+    clip_seconds: float = Field(gt=0)
+    backbone: str  # a bundled name, a Hub id, a folder, or "backbone" for the folder inside the checkpoint
+    backbone_hash: str
+    motion_adapter: str | None = None
+    dana: Dana = Dana()
+    classes: tuple[str, ...] = ()
+    captions: tuple[str, ...] = ()
+    paths_off: dict[str, str] = Field(default_factory=dict)  # why, for each path that the study gave no target
+    fast_above: float | None = None  # the frame-to-frame change above which a clip is fast, without published scores
+    generator_trained: bool = False
+    people: tuple[PersonInfo, ...] = Field(min_length=1)
+    study: str
+    simulated: bool
+    seed: int
+    command: str
+    scores: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> "CheckpointInfo":
+        with reading(f"{folder.name}/{INFO}", "a checkpoint's description"):
+            values = json.loads((folder / INFO).read_text(encoding="utf-8"))
+            if values["format_version"] != FORMAT_VERSION:
+                raise InputError(
+                    f"{folder.name} has checkpoint format {values['format_version']}, and this release reads "
+                    f"{FORMAT_VERSION}. Upgrade EEG2Video."
+                )
+        try:
+            return cls(**values)
+        except InputError as error:
+            raise InputError(f"{folder.name}/{INFO} is damaged: {error}") from None
+
+    def write(self, folder: Path) -> None:
+        (folder / INFO).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,164 @@
+"""One function for each command."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import eeg2video_core as core
+from eeg2video_core.cli import options as shared
+from eeg2video_core.cli.options import listed, reads_eeg
+from eeg2video_core.cli.printing import print_json, print_receipt, print_report
+from eeg2video_core.config import Reading, Recipe, Settings
+from eeg2video_core.progress import note
+
+app = Typer(help="Reconstruct the video a person watched from their EEG.", add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_CHECKPOINT = "A folder, a Hub id or a bundled name: simulated, flicker."
+
+
+@app.command("app")
+def page(browser: Annotated[bool, Option(help="Open the page in a browser.")] = False) -> None:
+    """Serve the page. Gradio's variables, such as GRADIO_SERVER_PORT, apply."""
+    import_module("eeg2video_app.page").launch(browser)
+
+
+@app.command()
+@reads_eeg
+def inspect(
+    files: shared.Files,
+    reading: Reading,
+    checkpoint: Annotated[str | None, Option(help="Also list the conversions that this checkpoint needs.")] = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Say what EEG a file holds, and each assumption made in reading it."""
+    (print_json if as_json else print_receipt)(core.inspect(files, reading, checkpoint))
+
+
+@app.command()
+@reads_eeg
+def decode(
+    files: shared.Files,
+    reading: Reading,
+    checkpoint: Annotated[str, Option(help=_CHECKPOINT)],
+    out: Annotated[Path, Option(help="The folder for the clips and result.json.")],
+    seed: shared.Seed = 0,
+    dana: Annotated[bool, Option(help="Start from the predicted layout, under noise that suits the motion.")] = True,
+    vit: Annotated[bool, Option(help="Use the structural path.")] = True,
+    clip: Annotated[bool, Option(help="Use the semantic path.")] = True,
+    temporal: Annotated[bool, Option(help="Use attention across frames.")] = True,
+    motion: Annotated[str, Option(help="predicted, slow or fast.")] = "predicted",
+    steps: Annotated[int, Option(help="DDIM steps, of which DANA skips the first few.")] = Settings().steps,
+    guidance: Annotated[float, Option(help="Classifier-free guidance; 1 is none.")] = Settings().guidance,
+    first: Annotated[int, Option(min=1, help="The number of the first epoch to decode.")] = 1,
+    limit: Annotated[int | None, Option(min=1, help="Decode at most this many epochs.")] = None,
+    person: Annotated[str | None, Option(help="Whose EEG, if there are several people.")] = None,
+    backbone: shared.MovedBackbone = None,
+    overwrite: shared.Overwrite = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Write an MP4 for each epoch."""
+    settings = Settings(seed=seed, dana=dana, vit=vit, clip=clip, temporal=temporal, motion=motion, steps=steps, guidance=guidance)
+    decoded = core.decode(files, core.Pipeline.load(checkpoint, backbone), out, settings, reading, person, first, limit, overwrite)
+    if as_json:
+        print_json(vars(decoded))
+    else:
+        print(f"Wrote {len(decoded.clips):,} clip(s) to {out}." + " They are the model's invention." * decoded.foreign)
+
+
+@app.command()
+@reads_eeg
+def train(
+    studies: shared.Studies,
+    reading: Reading,
+    out: Annotated[Path, Option(help="The folder for the checkpoint.")],
+    preset: Annotated[str, Option(help="quick (for a CPU) or full (512 wide).")] = "quick",
+    stages: Annotated[str | None, Option(help="Of autoencoder,eeg,generator. Default: eeg, and generator if there are videos.")] = None,
+    window: Annotated[tuple[float, float] | None, Option(metavar="T0 T1", help="Seconds from a clip's onset. Default: its duration.")] = None,
+    backbone: Annotated[str | None, Option(help="A folder or Hub id in diffusers' layout. Default: the bundled compact one.")] = None,
+    init: Annotated[str | None, Option(help="Adapt this checkpoint to a new person.")] = None,
+    size: Annotated[tuple[int, int] | None, Option(metavar="W H", help="The frame size. Default 128 128.")] = None,
+    test_group: Annotated[str | None, Option(help="The group to hold out. Default: the last.")] = None,
+    freeze_spatial: Annotated[bool, Option("--freeze-spatial", help="Keep the image UNet as it is.")] = False,
+    motion_adapter: Annotated[str | None, Option(help="An AnimateDiff adapter to start from, tuned with LoRA.")] = None,
+    accumulate: Annotated[int, Option(help="Batches to a step.")] = 1,
+    ema: Annotated[float, Option(help="Keep an average of the weights with this decay, such as 0.999.")] = 0.0,
+    checkpointing: Annotated[bool | None, Option(help="Trade time for memory. Default: only for Stable Diffusion.")] = None,
+    effort: shared.Effort = 1.0,
+    seed: shared.Seed = 0,
+    people: shared.People = None,
+    resume: shared.Resume = False,
+    overwrite: shared.Overwrite = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Train a checkpoint, and score it on the held-out group."""
+    recipe = Recipe(
+        preset=preset, stages=listed(stages) or None, window=window, backbone=backbone, init=init, size=size,
+        test_group=test_group, freeze_spatial=freeze_spatial, motion_adapter=motion_adapter, accumulate=accumulate,
+        ema=ema, checkpointing=checkpointing, effort=effort, seed=seed,
+    )  # fmt: skip
+    if report := core.train(studies, out, recipe, reading, people or (), resume, overwrite):
+        print_report(report, as_json)
+    note(f"Wrote {out}")
+
+
+@app.command()
+def pretrain(
+    out: Annotated[Path, Option(help="The folder for the backbone.")],
+    effort: shared.Effort = 1.0,
+    seed: shared.Seed = 0,
+    resume: shared.Resume = False,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Train the compact backbone from nothing, on drawn scenes."""
+    from eeg2video_core.training.pretrain import pretrain
+
+    pretrain(out, Recipe(effort=effort, seed=seed), resume, overwrite)
+    note(f"Wrote {out}")
+
+
+@app.command()
+@reads_eeg
+def evaluate(
+    checkpoint: Annotated[str, Argument(metavar="C", help=_CHECKPOINT)],
+    studies: shared.Studies,
+    reading: Reading,
+    clips: Annotated[int, Option(min=0, help="Generate at most this many test clips, spread evenly.")] = 200,
+    metrics: shared.Metrics = "",
+    ablations: Annotated[bool, Option("--ablations", help="Also score with each switch off.")] = False,
+    cross_validate: Annotated[bool, Option("--cross-validate", help="Train the eeg stage anew with each group held out.")] = False,
+    test_group: Annotated[str | None, Option(help="The group to test on. Default: the one held out.")] = None,
+    seed: shared.Seed = 0,
+    people: shared.People = None,
+    backbone: shared.MovedBackbone = None,
+    export: shared.Export = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Score a checkpoint on held-out clips, beside its controls."""
+    plan = core.Plan(clips, Settings(seed=seed), ablations, listed(metrics), test_group=test_group)
+    pipeline = core.Pipeline.load(checkpoint, backbone)
+    print_report(core.evaluate(pipeline, studies, plan, reading, people or (), cross_validate), as_json, export)
+
+
+@app.command()
+def score(
+    generated_dir: Path,
+    true_dir: Path,
+    metrics: shared.Metrics = "",
+    clips_per_trial: Annotated[int, Option(min=1, help="How many neighbouring clips belong together; 5 for SEED-DV.")] = 1,
+    export: shared.Export = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Score any method's clips against the true ones (GIF or MP4, paired by name)."""
+    print_report(core.score(generated_dir, true_dir, listed(metrics), clips_per_trial), as_json, export)
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, Option(help="A new folder.")],
+    people: Annotated[int, Option(help="361 MB each.")] = 1,
+    noise: Annotated[float, Option(help="0 is clean, 1 the demo's level, 3 as hard as SEED-DV.")] = 1.0,
+    videos: Annotated[bool, Option(help="Also write the seven block videos.")] = True,
+) -> None:
+    """Write a simulated study in the layout of SEED-DV's download."""
+    note(f"Wrote {core.simulate(out, people, noise, videos)}. This EEG is simulated.")

@@ -1,0 +1,109 @@
+"""What an evaluation found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eeg2video_core.evaluation.decoding import calibration
+from eeg2video_core.evaluation.statistics import Tally
+
+Scores = dict[str, dict[str, Any]]
+# Reported by others for SEED-DV: Liu et al. 2024 (GLMNet, mean over people; EEG2Video, person 1), as later papers reprint them.
+PUBLISHED = {
+    "top1": 0.062, "top5": 0.1775, "group9": 0.2193, "motion": 0.5735,
+    "video_2way": 0.798, "video_40way": 0.159, "frame_2way": 0.774, "frame_40way": 0.138, "ssim": 0.256,
+}  # fmt: skip
+
+
+@dataclass
+class Gallery:
+    """Every generated clip beside its truth."""
+
+    captions: list[str]
+    generated: np.ndarray
+    truth: np.ndarray
+    correlations: np.ndarray
+
+    @property
+    def best_to_worst(self) -> np.ndarray:
+        return np.argsort(-self.correlations, kind="stable")
+
+
+@dataclass
+class Part:
+    """The results for one person or fold."""
+
+    name: str
+    results: dict[str, Tally | dict[str, Any]] = field(default_factory=dict)
+    ablations: dict[str, dict[str, Tally]] = field(default_factory=dict)
+    choices: pd.DataFrame | None = None  # for each clip: `true`, `chosen`, `confidence`
+    gallery: Gallery | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def _scores(results: Sequence[dict[str, Any]]) -> Scores:
+    """Tallies are pooled. A distance between sets cannot be, so it stands only with its own part."""
+    scores = {}
+    for name, result in results[0].items():
+        if isinstance(result, Tally) and all(name in each for each in results):
+            scores[name] = Tally.pooled([each[name] for each in results]).score()
+        elif len(results) == 1:
+            scores[name] = result
+    return scores
+
+
+@dataclass
+class Report:
+    title: str
+    metrics: Scores
+    parts: dict[str, Scores]  # for each person or fold, if there are several
+    ablations: dict[str, Scores]
+    confusion: pd.DataFrame | None  # counts, true by chosen
+    calibration: dict[str, Any] | None
+    gallery: Gallery | None
+    skipped: dict[str, str]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, title: str, parts: Sequence[Part], classes: Sequence[str] = (), published: bool = False) -> "Report":
+        metrics = _scores([part.results for part in parts])
+        for name in metrics.keys() & PUBLISHED.keys() if published else ():
+            metrics[name]["published"] = PUBLISHED[name]
+        confusion = calibrated = None
+        if tables := [part.choices for part in parts if part.choices is not None]:
+            choices = pd.concat(tables, ignore_index=True)
+            rows = list(dict.fromkeys([*classes, *choices["true"]]))
+            confusion = pd.crosstab(choices["true"], choices["chosen"]).reindex(index=rows, columns=classes, fill_value=0)
+            calibrated = calibration(choices["confidence"].to_numpy(), (choices["true"] == choices["chosen"]).to_numpy())
+        return cls(
+            title=title,
+            metrics=metrics,
+            parts={part.name: _scores([part.results]) for part in parts} if len(parts) > 1 else {},
+            ablations={name: _scores([part.ablations[name] for part in parts]) for name in parts[0].ablations},
+            confusion=confusion,
+            calibration=calibrated,
+            gallery=parts[0].gallery,
+            skipped={name: why for part in parts for name, why in part.skipped.items()},
+            notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        confusion = None if self.confusion is None else self.confusion.to_dict("split")
+        fields = {key: value for key, value in vars(self).items() if key != "gallery"} | {"confusion": confusion}
+        return {"metrics": self.metrics} | {key: value for key, value in fields.items() if value}
+
+    def as_table(self) -> pd.DataFrame:
+        """A row for each score: overall, then for each ablation, then for each part."""
+        sections = {"all": self.metrics, **self.ablations, **self.parts}
+        columns = ("shuffled", "baseline", "linear", "published", "n_clips", "verdict")
+        rows = [
+            {"section": section, "metric": name, "value": score["value"], "low": score["ci95"][0], "high": score["ci95"][1]}
+            | {column: score.get(column) for column in columns}
+            for section, scores in sections.items()
+            for name, score in scores.items()
+        ]
+        return pd.DataFrame(rows).dropna(axis=1, how="all")

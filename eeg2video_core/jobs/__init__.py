@@ -1,0 +1,1 @@
+"""Run a training command as a local process or a Hugging Face Job."""

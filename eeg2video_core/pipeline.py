@@ -1,0 +1,174 @@
+"""An epoch and settings in; a Reconstruction holding every intermediate out. The true clip never enters here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eeg2video_core.checkpoint.store import Checkpoint
+from eeg2video_core.config import N_FRAMES, STRONG_SIMILARITY, Lesion, Settings
+from eeg2video_core.eeg.filtering import band_pass
+from eeg2video_core.eeg.lesion import silence
+from eeg2video_core.errors import InputError
+from eeg2video_core.models.dana import add_noise, frame_noise
+from eeg2video_core.models.decoder import Prediction
+from eeg2video_core.models.device import best_device
+from eeg2video_core.models.encoder import Encoding
+from eeg2video_core.models.sampler import Trace, denoise, schedule_from
+from eeg2video_core.models.temporal_unet import FAST, SLOW, UNKNOWN, Conditions
+
+GUIDED_ABOVE = 0.5
+FOREIGN = (
+    "This EEG is unlike the checkpoint's training data. A model reads only the person it was trained on, so the clips "
+    "are its invention. Train or calibrate on this person to decode them."
+)
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """What the three paths say of one epoch. A path that is off leaves its fields None."""
+
+    text: Tensor | None = None  # c_text, (tokens, dim)
+    probabilities: np.ndarray | None = None  # calibrated, for each class
+    similarities: np.ndarray | None = None  # centred cosine with each training caption
+    layout: Tensor | None = None  # c_vis, (6, 4, h, w)
+    fast_probability: float | None = None
+
+    @property
+    def similarity(self) -> float:
+        return 1.0 if self.similarities is None else float(self.similarities.max())
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Stages 1 to 3 for one epoch. No switch changes them, so they are computed once."""
+
+    raw: np.ndarray  # (channels, n_times), in volts
+    filtered: np.ndarray
+    cleaned: np.ndarray  # after ICA
+    z_scored: np.ndarray  # after any lesion
+    encoding: Encoding
+    layout_attention: Tensor | None  # the ViT path's, (heads, 64, 64)
+    conditioning: Conditioning
+    person: int
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Stages 4 and 5."""
+
+    settings: Settings
+    motion: int  # d, as used
+    shared: float  # β, as used
+    guidance: float  # as used
+    start: Tensor  # z_t, (6, 4, h, w)
+    latents: Tensor
+    trace: Trace
+    frames: np.ndarray  # (6, H, W, 3), uint8
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    decoding: Decoding
+    generation: Generation
+    concept: str | None
+
+    @property
+    def frames(self) -> np.ndarray:
+        return self.generation.frames
+
+
+class Pipeline:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint, self.info = checkpoint, checkpoint.info
+        self.decoder, self.backbone = checkpoint.decoder, checkpoint.backbone
+
+    @classmethod
+    def load(cls, checkpoint: str | Path, backbone: str | Path | None = None) -> "Pipeline":
+        """`checkpoint` is a folder, a Hub id or a bundled name."""
+        return cls(Checkpoint.load(checkpoint, backbone).to(best_device()))
+
+    def reconstruct(self, epoch: np.ndarray, settings: Settings | None = None, person: int | None = None) -> Reconstruction:
+        """`epoch` is (channels, n_times) in volts, with the checkpoint's channels and rate."""
+        decoding = self.decode(epoch, person)
+        generation = self.generate(decoding.conditioning, settings or Settings())
+        return Reconstruction(decoding, generation, self.concept(decoding.conditioning))
+
+    @torch.no_grad()
+    def decode(self, epoch: np.ndarray, person: int | None = None, lesion: Lesion | None = None) -> Decoding:
+        signal = self.info.signal
+        if epoch.shape != (len(signal.ch_names), signal.n_times) or not np.isfinite(epoch).all():
+            raise InputError(
+                f"This checkpoint reads epochs of {len(signal.ch_names)} × {signal.n_times} finite values, and this one "
+                f"has shape {epoch.shape}. `read_epochs` converts channels, rate and units."
+            )
+        person = self.recognise(epoch[None])[0] if person is None else person
+        preprocessor = self.checkpoint.people[person].preprocessor
+
+        filtered = band_pass(epoch, signal.sfreq)  # 1. preprocess
+        cleaned = preprocessor.remove_artefacts(filtered)
+        z_scored = silence(preprocessor.z_score(cleaned), lesion or Lesion(), signal)
+        x = torch.as_tensor(z_scored, device=self.decoder.encoder.position.device)[None]
+        encoding = self.decoder.encoder(x, person)  # 2. STFT and encoder: h, (64, width)
+        attention: list[Tensor] = []
+        prediction = Prediction.joined([self.decoder.paths(encoding, attention=attention)])  # 3. the three paths
+        layout_attention = attention[0][0] if attention else None
+        return Decoding(epoch, filtered, cleaned, z_scored, encoding, layout_attention, self.condition(prediction), person)
+
+    @torch.no_grad()
+    def condition(self, prediction: Prediction) -> Conditioning:
+        """One clip's prediction, in the generator's terms."""
+        semantic, structural, fields = self.decoder.semantic, self.decoder.structural, {}
+        if semantic and prediction.class_logits is not None and prediction.text is not None:
+            text, probabilities = prediction.text.to(semantic.classes), prediction.class_logits.softmax(-1)
+            fields["probabilities"] = probabilities[0].numpy()
+            fields["similarities"] = semantic.similarity(text)[0].cpu().numpy()
+            fields["text"] = semantic.basis.expand(semantic.committed(text, probabilities.to(text)))[0].cpu()
+        if structural and prediction.layout is not None:
+            fields["layout"] = structural.basis.expand(prediction.layout.to(structural.shrink))[0].cpu()
+        if prediction.motion_logits is not None:
+            fields["fast_probability"] = float(prediction.motion_logits.softmax(-1)[0, FAST])
+        return Conditioning(**fields)
+
+    def generate(self, told: Conditioning, settings: Settings) -> Generation:
+        unet, dana, (width, height) = self.backbone.unet, self.info.dana, self.info.frame_size
+        shape = (1, N_FRAMES, unet.spatial.config.in_channels, height // 8, width // 8)
+        text = told.text if settings.clip else None
+        layout = told.layout if settings.vit else None
+        predicted = UNKNOWN if told.fast_probability is None else int(told.fast_probability > 0.5)
+        motion = {"predicted": predicted, "slow": SLOW, "fast": FAST}[settings.motion]
+        given = Conditions(
+            text=(unet.null_text if text is None else text)[None],
+            layout=torch.zeros(shape) if layout is None else layout[None],
+            motion=torch.tensor([motion]),
+        )
+
+        # 4. DANA: a fast clip starts from more noise, and its frames share less of it.
+        from_layout, speed = settings.dana and layout is not None, int(motion == FAST)
+        shared = dana.shared[speed] if settings.dana else 0.0
+        scheduler = schedule_from(self.backbone.schedule, settings.steps, dana.start[speed] if from_layout else 1.0)
+        start = frame_noise(shape, shared, torch.Generator().manual_seed(settings.seed))
+        if from_layout:
+            start = add_noise(given.layout, start, scheduler.alphas_cumprod[scheduler.timesteps[0]])
+
+        # 5. Generate. Guidance is full from a similarity of 0.7, and falls towards 1 below it.
+        trust = 0.0 if text is None else float(np.clip(told.similarity / STRONG_SIMILARITY, 0, 1))
+        guidance = 1 + (settings.guidance - 1) * trust
+        latents, trace = denoise(unet, scheduler, start, given, guidance, settings.temporal, GUIDED_ABOVE)
+        frames = self.backbone.autoencoder.decode(latents[0])  # (6, H, W, 3)
+        return Generation(settings, motion, shared, guidance, start[0], latents[0], trace, frames)
+
+    def concept(self, told: Conditioning) -> str | None:
+        return None if told.probabilities is None else self.info.classes[told.probabilities.argmax()]
+
+    def recognise(self, epochs: np.ndarray) -> tuple[int, bool]:
+        """Which of the checkpoint's people epochs (n, channels, n_times) are most like, and whether they are foreign."""
+        sfreq = self.info.signal.sfreq
+        filtered = band_pass(epochs, sfreq)
+        strangeness = [
+            person.familiarity.strangeness(person.preprocessor.remove_artefacts(filtered), sfreq)
+            for person in self.checkpoint.people
+        ]
+        return int(np.argmin(strangeness)), min(strangeness) > 1

@@ -1,0 +1,136 @@
+"""The eeg stage: train the encoder and the three paths."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from eeg2video_core.config import Architecture, Signal
+from eeg2video_core.models.decoder import Decoder, Prediction
+from eeg2video_core.models.encoder import Encoder
+from eeg2video_core.models.stem import Stem
+from eeg2video_core.studies.study import spread
+from eeg2video_core.training.calibration import calibration
+from eeg2video_core.training.decoder_loss import DecoderLoss, Examples, path_loss
+from eeg2video_core.training.lessons import Syllabus
+from eeg2video_core.training.loop import Run, fit
+from eeg2video_core.training.stem_start import align_stem, source_response, start_stem
+
+BATCH = 32
+CLIPS_SEEN = 500  # times the square root of the number of clips: small studies need more passes
+RATE, WEIGHT_DECAY = 1e-3, 0.1
+LORA_RANK = 4
+MOST_START_VALUES = 30_000_000
+
+
+def _sample(examples: Examples, signal: Signal) -> tuple[Tensor, Tensor]:
+    some = examples.take(torch.as_tensor(spread(len(examples), MOST_START_VALUES // (len(signal.ch_names) * signal.n_times))))
+    return some.eeg(), some.design
+
+
+def _optimiser(decoder: Decoder) -> torch.optim.Optimizer:
+    """Rates fall with a layer's width, so that both presets learn at one pace. Spatial filters learn tenfold."""
+    narrow = 64 / decoder.encoder.position.shape[1]
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, weight in decoder.named_parameters():
+        if weight.requires_grad:
+            factor = 10 if "filters" in name else 0.3 * narrow if ".layers." in name else narrow**0.5 if "embed" in name or "project" in name else 1
+            groups.setdefault((RATE * factor, WEIGHT_DECAY * (weight.ndim > 1 and "filters" not in name)), []).append(weight)
+    return torch.optim.AdamW([{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()], fused=True)
+
+
+def _predict(decoder: Decoder, people: Sequence[Examples]) -> list[Prediction]:
+    return [decoder.predict(examples.eeg(), person) for person, examples in enumerate(people)]
+
+
+def _validation_loss(decoder: Decoder, people: Sequence[Examples]) -> float:
+    decoder.eval()
+    return float(sum(path_loss(decoder, *pair) for pair in zip(_predict(decoder, people), people, strict=True)) / len(people))
+
+
+@dataclass(frozen=True)
+class Start:
+    """A trained model to adapt. `response` is None if its paths do not fit the new study, which then gets new ones."""
+
+    decoder: Decoder
+    response: Tensor | None
+
+
+@dataclass(frozen=True)
+class Teacher:
+    signal: Signal
+    architecture: Architecture
+    syllabus: Syllabus
+    run: Run
+    effort: float = 1.0
+    start: Start | None = None
+
+    def _untrained(self, people: Sequence[Examples]) -> Decoder:
+        torch.manual_seed(self.run.seed)
+        encoder, start = Encoder(self.signal, self.architecture, len(people)), self.start
+        reference, response = (start.decoder.encoder.stem(0), start.response) if start else (None, None)
+        for person, examples in enumerate(people):
+            stem, sample = encoder.stem(person), _sample(examples, self.signal)
+            if isinstance(reference, Stem) and response is not None:
+                align_stem(stem, reference, response, *sample)
+            else:
+                start_stem(stem, *sample)
+                reference, response = stem, source_response(stem, *sample)
+        if start is None:
+            return Decoder(encoder, *self.syllabus.paths(self.architecture.width))
+        decoder = deepcopy(start.decoder).requires_grad_(False)
+        decoder.encoder.stems = encoder.stems
+        decoder.uncalibrate()
+        if start.response is None:
+            decoder.semantic, decoder.structural, decoder.motion = self.syllabus.paths(self.architecture.width)
+        return decoder
+
+    def fit(self, people: Sequence[Examples], name: str = "encoder", validation: Sequence[Examples] = ()) -> Decoder:
+        """From `start`, only the stems, any new paths and a LoRA on the old layers are trained."""
+        decoder = self._untrained(people)
+        adapted = _with_lora(decoder) if self.start else None
+        objective = DecoderLoss(decoder, people, BATCH).to(self.run.device)
+        steps = math.ceil(self.effort * CLIPS_SEEN * math.sqrt(sum(map(len, people))) / BATCH)
+        watched = [examples.take(torch.as_tensor(spread(len(examples), max(16, 100 // len(people))))) for examples in validation]
+        guessing = _guessing_loss(decoder, watched) if watched else None
+
+        def validate() -> dict[str, float]:
+            return {} if guessing is None else {"validation": _validation_loss(decoder, watched), "baseline": guessing}
+
+        fit(name, objective, [_optimiser(decoder)], steps, self.run, validate)
+        if adapted:
+            adapted.merge_and_unload()
+        return decoder
+
+    def teach(self, train: Sequence[Examples], validation: Sequence[Examples], final: Sequence[Examples]) -> tuple[Decoder, Tensor]:
+        """Fit once to calibrate on validation clips, then afresh on everything. Also returns the sources' response."""
+        trial = self.fit(train, "encoder, first fit", validation)
+        calibrated = calibration(Prediction.joined(_predict(trial, validation)), validation)
+        decoder = self.fit(final, "encoder, final fit")
+        decoder.load_state_dict(calibrated, strict=False)
+        stem = deepcopy(decoder.encoder.stem(0)).cpu()
+        return decoder, source_response(stem, *_sample(final[0], self.signal))
+
+
+def _guessing_loss(decoder: Decoder, people: Sequence[Examples]) -> float:
+    """The loss of predicting the mean: even odds, the mean caption and the mean clip."""
+    losses = []
+    for examples in people:
+        example = decoder.eval().predict(examples.take(torch.arange(1)).eeg())
+        blank = Prediction(*(None if each is None else torch.zeros(len(examples), each.shape[1]) for each in vars(example).values()))
+        losses.append(float(path_loss(decoder, blank, examples)))
+    return sum(losses) / len(losses)
+
+
+def _with_lora(decoder: Decoder) -> nn.Module:
+    from peft import LoraConfig, LoraModel
+
+    trainable = [weight for weight in decoder.parameters() if weight.requires_grad]
+    frozen = [name for name, layer in decoder.named_modules() if isinstance(layer, nn.Linear) and not layer.weight.requires_grad]
+    adapted = LoraModel(decoder, LoraConfig(r=LORA_RANK, lora_alpha=LORA_RANK, target_modules=frozen), "person")
+    for weight in trainable:
+        weight.requires_grad_(True)
+    return adapted

@@ -1,0 +1,155 @@
+"""Turn studies into what the encoder and the three paths learn from."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from eeg2video_core.checkpoint.store import Checkpoint, Person
+from eeg2video_core.config import Signal
+from eeg2video_core.eeg.familiarity import Familiarity
+from eeg2video_core.eeg.filtering import band_pass
+from eeg2video_core.eeg.preprocessing import Preprocessor
+from eeg2video_core.errors import InputError
+from eeg2video_core.latents import latents_of
+from eeg2video_core.models.backbone import Backbone
+from eeg2video_core.models.basis import Basis
+from eeg2video_core.models.paths import MotionPath, SemanticPath, StructuralPath
+from eeg2video_core.models.temporal_unet import UNKNOWN
+from eeg2video_core.progress import track
+from eeg2video_core.studies import labels
+from eeg2video_core.studies.splits import natural
+from eeg2video_core.studies.study import Study, spread
+from eeg2video_core.training.decoder_loss import Examples
+from eeg2video_core.training.targets import ClipTargets
+from eeg2video_core.video import Size
+
+TEXT_RANK = 64
+MOST_FITTED_VALUES = 25_000_000  # of EEG in memory at once, for fitting the preprocessing
+CHUNK = 128
+
+
+def fit_person(study: Study, signal: Signal) -> Person:
+    epochs = study.cut(signal)
+    most = min(2000, max(50, MOST_FITTED_VALUES // (len(signal.ch_names) * signal.n_times)))
+    sample = epochs.load(most)
+    preprocessor = Preprocessor.fit(sample, epochs.stretches(), signal)
+    cleaned = preprocessor.remove_artefacts(band_pass(sample, signal.sfreq))
+    groups = study.trials["group"].to_numpy(str)[spread(len(study), most)]
+    person = Person(preprocessor, Familiarity.fit(cleaned, groups, signal.sfreq))
+    return Person.from_tensors(person.tensors(), signal.sfreq, preprocessor.artefacts.kinds)  # as it will be stored
+
+
+class CleanEpochs:
+    """z-scored epochs in a temporary file, so that memory does not grow with the number of people."""
+
+    def __init__(self, study: Study, signal: Signal, preprocessor: Preprocessor) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="eeg2video-")
+        self._path, self._shape = Path(self._folder.name) / "epochs", (len(study), len(signal.ch_names), signal.n_times)
+        epochs = study.cut(signal)
+        with self._path.open("wb") as file:
+            for start in track(range(0, len(study), CHUNK), "cleaning epochs"):
+                chunk = np.stack([epochs[row] for row in range(start, min(start + CHUNK, len(study)))])
+                file.write(torch.as_tensor(preprocessor(chunk)).half().numpy().tobytes())
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return torch.as_tensor(np.memmap(self._path, np.float16, "r", shape=self._shape)[rows.numpy()]).float()
+
+
+@dataclass
+class Syllabus:
+    """The classes, captions and bases that all people share. Only training clips decide them."""
+
+    backbone: Backbone
+    size: Size
+    classes: tuple[str, ...] = ()
+    captions: tuple[str, ...] = ()
+    membership: Tensor | None = None  # (classes, captions): how often each caption stands for each class
+    layout: Basis | None = None
+    fast_above: float | None = None
+    paths_off: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, studies: Sequence[Study], backbone: Backbone, size: Size) -> "Syllabus":
+        """People usually watch the same clips, so the first person's frames stand for all."""
+        self, first = cls(backbone, size), studies[0]
+        names, captions = [labels.class_names(each) for each in studies], [labels.captions(each) for each in studies]
+        if any(each is None for each in names):
+            self.paths_off["semantic"] = "the study has no `trial_type` or `caption`"
+        elif len(counts := pd.crosstab(np.concatenate(names), np.concatenate(captions))) < 2:
+            self.paths_off["semantic"] = "every training clip has the same label"
+        else:
+            counts = counts.loc[sorted(counts.index, key=natural)]
+            self.classes, self.captions = tuple(counts.index), tuple(counts.columns)
+            self.membership = torch.tensor(counts.to_numpy(), dtype=torch.float32)
+        if not all(each.stimuli for each in studies):
+            self.paths_off["structural"] = "the study has no videos or pictures"
+        elif (layout := self.clip_targets(first, with_motion=False).layout_basis()).scales[0] < 1e-2:
+            self.paths_off["structural"] = "every training clip looks the same"
+        else:
+            self.layout = layout
+        if first.stimuli and not first.has("fast"):
+            self.fast_above = labels.fast_threshold(labels.frame_change(first, size))
+        if self.fast_above is None and not all(each.has("fast") and each.trials["fast"].nunique() > 1 for each in studies):
+            self.paths_off["motion"] = "no clip moves more than the others" if first.stimuli else "the study has no videos or motion scores"
+        if len(self.paths_off) == 3:
+            raise InputError(f"There is nothing to learn from {first.name}: {'; '.join(self.paths_off.values())}.")
+        return self
+
+    @classmethod
+    def of_checkpoint(cls, checkpoint: Checkpoint) -> "Syllabus":
+        info, structural = checkpoint.info, checkpoint.decoder.structural
+        layout = structural.basis.cpu() if structural else None
+        return cls(checkpoint.backbone, info.frame_size, info.classes, info.captions, None, layout, info.fast_above, dict(info.paths_off))
+
+    def fits_within(self, other: "Syllabus") -> bool:
+        """Whether the paths trained for `other` can go on serving this one."""
+        return self.paths_off == other.paths_off and set(self.classes) <= set(other.classes)
+
+    def paths(self, width: int) -> tuple[SemanticPath | None, StructuralPath | None, MotionPath | None]:
+        """Untrained."""
+        semantic = None
+        if self.membership is not None:
+            texts = self.backbone.text(self.captions)
+            semantic = SemanticPath(width, Basis.fit(texts, TEXT_RANK), len(self.captions), len(self.classes))
+            semantic.captions = semantic.basis.project(texts)
+            semantic.classes = F.normalize(self.membership, p=1, dim=1) @ semantic.captions
+        structural = StructuralPath(width, self.layout) if self.layout else None
+        return semantic, structural, None if "motion" in self.paths_off else MotionPath(width)
+
+    def _fast(self, study: Study) -> Tensor | None:
+        fast = None if "motion" in self.paths_off else labels.is_fast(study, self.fast_above, self.size)
+        return None if fast is None else torch.tensor(fast)
+
+    def clip_targets(self, study: Study, with_motion: bool = True) -> ClipTargets:
+        latents, frames = latents_of(study, self.backbone, self.size)
+        said = labels.captions(study) if self.captions else None
+        texts, captions = np.unique(np.full(len(study), "") if said is None else said, return_inverse=True)
+        fast = self._fast(study) if with_motion else None
+        motion = torch.full((len(study),), UNKNOWN) if fast is None else fast
+        return ClipTargets(latents, frames, self.backbone.text(texts.tolist()), torch.as_tensor(captions)[:, None], motion)
+
+    def examples(self, study: Study, signal: Signal, preprocessor: Preprocessor) -> Examples:
+        """A class or caption that training never met is −1."""
+        label = caption = layout = None
+        if self.classes:
+            label = torch.tensor(pd.Index(self.classes).get_indexer(labels.class_names(study)))
+            caption = torch.tensor(pd.Index(self.captions).get_indexer(labels.captions(study)))
+        if self.layout:
+            latents, frames = latents_of(study, self.backbone, self.size)
+            layout = torch.cat([self.layout.project(latents[each].float()) for each in frames.split(CHUNK)])
+        fast = self._fast(study)
+        design = [F.one_hot(label + 1, len(self.classes) + 1)[:, 1:]] if label is not None and len(self.classes) <= 200 else []
+        design += [] if fast is None else [fast[:, None]]
+        design += [(layout / self.layout.scales)[:, :16]] if layout is not None and self.layout else []
+        if not design and caption is not None:  # nearly every clip has a caption of its own
+            texts = self.backbone.text(self.captions)
+            design = [Basis.fit(texts, 16).project(texts)[caption]]
+        eeg = CleanEpochs(study, signal, preprocessor)
+        return Examples(eeg, torch.arange(len(study)), torch.cat(design, dim=1).float(), label, caption, layout, fast)
