@@ -18,14 +18,25 @@ ASSETS = _BUNDLE / "assets"
 CHECKPOINTS = _BUNDLE / "checkpoints"
 
 
-def save_tensors(tensors: Mapping[str, "Tensor"], path: Path) -> None:
-    """Write beside `path` and rename, so that a crash leaves the previous file whole."""
-    from safetensors.torch import save
-
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write beside `path` and rename, so that a crash or a full disk leaves the previous file whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
-    partial.write_bytes(save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}))
-    partial.replace(path)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def save_tensors(tensors: Mapping[str, "Tensor"], path: Path) -> None:
+    from safetensors.torch import save
+
+    write_bytes(path, save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}))
 
 
 def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:

@@ -26,6 +26,10 @@ LORA_RANK = 4
 MOST_START_VALUES = 30_000_000
 
 
+def count_steps(clips: int, effort: float) -> int:
+    return math.ceil(effort * CLIPS_SEEN * math.sqrt(clips) / BATCH)
+
+
 def _sample(examples: Examples, signal: Signal) -> tuple[Tensor, Tensor]:
     some = examples.take(torch.as_tensor(spread(len(examples), MOST_START_VALUES // (len(signal.ch_names) * signal.n_times))))
     return some.eeg(), some.design
@@ -93,7 +97,7 @@ class Teacher:
         decoder = self._untrained(people)
         adapted = _with_lora(decoder) if self.start else None
         objective = DecoderLoss(decoder, people, BATCH).to(self.run.device)
-        steps = math.ceil(self.effort * CLIPS_SEEN * math.sqrt(sum(map(len, people))) / BATCH)
+        steps = count_steps(sum(map(len, people)), self.effort)
         watched = [examples.take(torch.as_tensor(spread(len(examples), max(16, 100 // len(people))))) for examples in validation]
         guessing = _guessing_loss(decoder, watched) if watched else None
 

@@ -1,0 +1,38 @@
+"""One reconstruction as files to keep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from eeg2video_core.config import N_FRAMES
+from eeg2video_core.figures.exhibit import Exhibit, Focus, Model
+from eeg2video_core.figures.markup import standalone
+from eeg2video_core.figures.stages import STAGES
+from eeg2video_core.video import SAFE_FPS, write_gif, write_mp4, write_strips
+
+
+def _arrays(exhibit: Exhibit, model: Model) -> dict[str, np.ndarray]:
+    decoding, generation, told = model.decoding, model.generation, model.decoding.conditioning
+    arrays = {
+        "ch_names": exhibit.signal.ch_names, "sfreq": exhibit.signal.sfreq, "raw_volts": decoding.raw, "cleaned_volts": decoding.cleaned,
+        "z_scored": decoding.z_scored, "S": decoding.encoding.spectrogram[0].cpu(), "h": decoding.encoding.tokens[0].cpu(),
+        "c_text": told.text, "c_vis": told.layout, "classes": model.pipeline.info.classes or None, "probabilities": told.probabilities,
+        "fast_probability": told.fast_probability, "start": generation.start, "latents": generation.latents,
+        "frames": generation.frames, "true_frames": exhibit.truth,
+    }  # fmt: skip
+    return {name: np.asarray(value) for name, value in arrays.items() if value is not None}
+
+
+def write_downloads(exhibit: Exhibit, model: Model, title: str, notes: Sequence[str], folder: Path) -> list[Path]:
+    """The MP4, the GIF, a strip for slides (true above generated), the arrays, and a report that works offline."""
+    frames, fps = model.generation.frames, min(N_FRAMES / model.pipeline.info.clip_seconds, SAFE_FPS)
+    paths = mp4, gif, strip, arrays, report = [folder / name for name in ("clip.mp4", "clip.gif", "frames.png", "arrays.npz", "report.html")]
+    write_mp4(mp4, frames, fps)
+    write_gif(gif, frames, fps)
+    write_strips(strip, [frames] if exhibit.truth is None else [exhibit.truth, frames])
+    np.savez_compressed(arrays, allow_pickle=False, **_arrays(exhibit, model))
+    figures = {name: stage.draw(exhibit, Focus()) for name, stage in STAGES.items()}
+    page = standalone("reconstruction.html", figures, title=title, notes=notes, stages=STAGES, exhibit=exhibit, model=model)
+    report.write_text(page, encoding="utf-8")
+    return paths

@@ -1,0 +1,115 @@
+"""A job as a folder, so that it is found again after a reload or a restart."""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from eeg2video_core.checkpoint.info import INFO
+from eeg2video_core.config import Config, Reading, Recipe
+from eeg2video_core.jobs.command import train_command
+from eeg2video_core.storage import write_text
+
+State = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
+STARTING_SECONDS = 20  # how long a new process may take to show a sign of life
+_KILLED = "The process was killed, by a signal, a restart or the system running out of memory. Its last saved state is intact."
+
+
+class Cloud(Config):
+    """Where a Hugging Face Job runs. The token is never stored."""
+
+    hardware: str = Field(pattern=r"^[\w-]+$")
+    minutes: int = Field(ge=1, le=24 * 60)
+
+
+class JobSpec(Config):
+    format_version: Literal[1] = 1
+    title: str
+    sources: tuple[str, ...]  # bundled names, or paths from the job's folder
+    recipe: Recipe = Recipe()
+    reading: Reading = Reading()
+    people: tuple[str, ...] = ()
+    device: str = Field("cpu", pattern=r"^(cpu|cuda:\d+|cloud)$")
+    cloud: Cloud | None = None
+    confined: bool = False  # it may read nothing outside its own folder
+    most_seconds: float | None = None
+    work: dict[str, float] = Field(default_factory=dict)  # estimated seconds for each stage
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+
+    @property
+    def spec(self) -> JobSpec:
+        return JobSpec(**json.loads((self.folder / "job.json").read_text(encoding="utf-8")))
+
+    @property
+    def out(self) -> Path:
+        return self.folder / "checkpoint"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def curves_file(self) -> Path:
+        return self.out / "training" / "log.jsonl"
+
+    @property
+    def cancel_file(self) -> Path:
+        return self.folder / "cancel"
+
+    @property
+    def life(self) -> FileLock:
+        """Its process holds this. The system frees it however that process ends."""
+        return FileLock(self.folder / "alive.lock")
+
+    def command(self) -> list[str]:
+        """To be run in the job's folder."""
+        spec = self.spec
+        return [*train_command(spec.sources, self.out.name, spec.recipe, spec.reading, spec.people), "--resume"]
+
+    def mark(self, state: State, message: str = "") -> None:
+        write_text(self.folder / "state.json", json.dumps({"state": state, "message": message, "time": time.time()}))
+
+    def _alive(self) -> bool:
+        try:
+            with self.life.acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def status(self) -> tuple[State, str]:
+        alive = self._alive()  # first: a process that ends in between has left its last word by the time it is read
+        marked = json.loads((self.folder / "state.json").read_text(encoding="utf-8"))
+        starting = marked["state"] == "queued" and time.time() - marked["time"] < STARTING_SECONDS
+        if marked["state"] in ("queued", "running") and not alive and not starting:
+            return ("finished", "") if (self.out / INFO).exists() else ("interrupted", _KILLED)
+        return marked["state"], marked["message"]
+
+    @property
+    def active(self) -> bool:
+        return self.status()[0] in ("queued", "running")
+
+    def log(self, most: int = 6000) -> str:
+        return self.log_file.read_bytes()[-most:].decode(errors="replace") if self.log_file.exists() else ""
+
+    def curves(self) -> list[dict[str, Any]]:
+        lines = self.curves_file.read_text(encoding="utf-8").splitlines() if self.curves_file.exists() else []
+        return [json.loads(line) for line in lines if line.endswith("}") and line.count("{") == 1]  # a crash may cut one
+
+    def progress(self) -> tuple[float, float]:
+        """The share done and the seconds left: the estimate, corrected by the pace so far."""
+        work, records = self.spec.work, self.curves()
+        total = sum(work.values()) or 1
+        done = sum(work.get(stage, 0) * share for stage, share in {each["stage"]: each["step"] / each["steps"] for each in records}.items())
+        pace = 1.0
+        if len(records) > 1 and (last := records[-1])["stage"] == (before := records[-2])["stage"] and last["step"] > before["step"]:
+            expected = work.get(last["stage"], 0) * (last["step"] - before["step"]) / last["steps"]
+            pace = min(10.0, (last["time"] - before["time"]) / expected) if expected else 1.0
+        return done / total, (total - done) * pace

@@ -1,0 +1,28 @@
+"""Roughly how long a run will take. The running job corrects it by its own pace."""
+
+from eeg2video_core.config import PRESETS
+from eeg2video_core.training.eeg import count_steps
+from eeg2video_core.training.study import FROM_NOTHING, Course
+
+# Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been measured.
+_STEP = {"autoencoder": 0.1, "image": 0.25, "temporal": 0.17, "large": 15.0}
+_GPU = 20
+
+
+def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
+    """Seconds for each stage, under the name by which it logs its steps."""
+    work, clips = {}, sum(len(each.final) for each in course.splits)
+    if "autoencoder" in course.stages:
+        work["autoencoder" if course.from_nothing else "decoder detail"] = course.steps("autoencoder") * _STEP["autoencoder"]
+    if "eeg" in course.stages:
+        width = (course.init.info.architecture if course.init else PRESETS[course.recipe.preset]).width
+        seconds = count_steps(clips, course.recipe.effort) * (0.025 + 0.25 * (width / 512) ** 2 + 4e-4 * len(course.signal.ch_names))
+        work |= {"encoder, first fit": seconds, "encoder, final fit": seconds}
+    if "generator" in course.stages:
+        factor, other = FROM_NOTHING if course.from_nothing else 1, course.recipe.backbone not in (None, "compact")
+        if not course.recipe.freeze_spatial and not other:
+            work["image UNet"] = course.steps("image", factor) * _STEP["image"]
+        large = _STEP["large"] * course.size[0] * course.size[1] / 128**2
+        work["temporal layers"] = course.steps("temporal", factor) * (large if other else _STEP["temporal"])
+    work = {stage: seconds * course.recipe.accumulate / (_GPU if gpu else 1) for stage, seconds in work.items()}
+    return work | {"preparing and scoring": 20.0 + 10 * len(course.splits)}
