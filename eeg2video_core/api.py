@@ -13,9 +13,8 @@ from eeg2video_core.evaluation.report import Report
 from eeg2video_core.jobs.command import train_command
 from eeg2video_core.pipeline import FOREIGN, Pipeline
 from eeg2video_core.progress import note, track
-from eeg2video_core.studies.events import Timing
 from eeg2video_core.receipt import notes_on
-from eeg2video_core.studies.sources import Sources, as_list, open_studies
+from eeg2video_core.studies.sources import Sources, as_list, open_for_training, open_studies
 from eeg2video_core.studies.study import Epochs, Study
 from eeg2video_core.video import SAFE_FPS, write_mp4
 
@@ -28,7 +27,7 @@ def _pipeline(checkpoint: str | Path | Pipeline) -> Pipeline:
 
 def studies_for(pipeline: Pipeline, sources: Sources, reading: Reading | None, people: Sequence[str] = ()) -> list[Study]:
     info = pipeline.info
-    studies = open_studies(sources, reading, Timing(info.signal.window, info.clip_seconds), people)
+    studies = open_studies(sources, reading, info.timing, people)
     note(*notes_on(studies, info.signal))
     return studies
 
@@ -119,8 +118,7 @@ def train(
     from eeg2video_core.training.study import train_studies
 
     recipe = recipe or Recipe()
-    timing = Timing(recipe.window, recipe.window[1] - max(recipe.window[0], 0)) if recipe.window and recipe.window[1] > 0 else None
-    studies = open_studies(sources, reading, timing, people)
+    studies = open_for_training(sources, recipe, reading, people)
     note(*notes_on(studies))
     # A model card is shared, so it names files without their folders.
     public = recipe.model_copy(update={key: Path(path).name for key in ("backbone", "init", "motion_adapter") if (path := getattr(recipe, key)) and Path(path).exists()})

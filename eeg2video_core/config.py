@@ -56,6 +56,13 @@ class Signal(Config):
         return round((self.window[1] - self.window[0]) * self.sfreq)
 
 
+class Timing(Config):
+    """What a checkpoint expects: its window around an onset, and how long its clips last."""
+
+    window: tuple[float, float]
+    clip_seconds: float
+
+
 class Architecture(Config):
     """The encoder's size."""
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from eeg2video_core.checkpoint.info import CheckpointInfo, find_checkpoint
 from eeg2video_core.config import Reading, Signal
-from eeg2video_core.studies.events import Timing
 from eeg2video_core.studies.sources import Sources, open_studies
 from eeg2video_core.studies.study import Study
 
@@ -24,7 +23,7 @@ def inspect(sources: Sources, reading: Reading | None = None, checkpoint: str | 
     if checkpoint is None:
         return receipt(open_studies(sources, reading))
     info = CheckpointInfo.read(find_checkpoint(checkpoint))
-    return receipt(open_studies(sources, reading, Timing(info.signal.window, info.clip_seconds)), info.signal)
+    return receipt(open_studies(sources, reading, info.timing), info.signal)
 
 
 def receipt(studies: Sequence[Study], signal: Signal | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from eeg2video_core.config import Architecture, Config, Dana, Signal
+from eeg2video_core.config import Architecture, Config, Dana, Signal, Timing
 from eeg2video_core.errors import InputError, reading
 from eeg2video_core.storage import locate
 
@@ -48,6 +48,10 @@ class CheckpointInfo(Config):
     seed: int
     command: str
     scores: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(window=self.signal.window, clip_seconds=self.clip_seconds)
 
     @classmethod
     def read(cls, folder: Path) -> "CheckpointInfo":

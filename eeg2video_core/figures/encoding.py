@@ -84,3 +84,10 @@ def nearest_captions(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
     plot = figure(bars, x="cosine with c_text, both centred").update_xaxes(range=[min(0, values.min()), 1])
     plot.update_yaxes(tickvals=np.arange(len(nearest)), ticktext=text([info.captions[index][:60] for index in nearest]))
     return plot.add_vline(STRONG_SIMILARITY, line={"color": ORANGE, "dash": "dash"}, annotation_text="0.7: full guidance", annotation_position="top")
+
+
+def motion(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
+    if (fast := model.decoding.conditioning.fast_probability) is None:
+        return message(f"The motion path is off: {model.pipeline.info.paths_off['motion']}.")
+    bars = go.Bar(x=["slow", "fast"], y=[1 - fast, fast], marker_color=BLUE, texttemplate="%{y:.0%}")
+    return figure(bars, y="calibrated probability").update_yaxes(range=[0, 1], tickformat=".0%")

@@ -1,6 +1,7 @@
 """Frames to latents and back, through the backbone's VAE."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -37,6 +38,7 @@ class Autoencoder(nn.Module):
         super().__init__()
         self.vae = vae.to(memory_format=torch.channels_last)
         self.block = math.isqrt(vae.config.in_channels // 3)  # 1 for Stable Diffusion
+        self.screen: Callable[[np.ndarray], np.ndarray] | None = None  # a safety checker, through which all frames pass
 
     def to_latents(self, pixels: Tensor) -> Tensor:
         with mixed_precision(self.vae.device):
@@ -62,4 +64,5 @@ class Autoencoder(nn.Module):
         flat = latents.reshape(-1, *latents.shape[-3:]).to(self.vae.device)
         batches = flat.split(max(1, PIXELS_PER_BATCH // (64 * flat[0, 0].numel())))
         frames = torch.cat([(self.from_latents(batch) * 127.5 + 128).clamp(0, 255).byte().cpu() for batch in batches])
-        return frames.movedim(1, -1).reshape(*latents.shape[:-3], *frames.shape[2:], 3).contiguous().numpy()
+        pictures = frames.movedim(1, -1).contiguous().numpy()
+        return (self.screen(pictures) if self.screen else pictures).reshape(*latents.shape[:-3], *pictures.shape[1:])

@@ -1,13 +1,13 @@
 """Trials for a recording that comes without a table: its own epochs, its events, or sliding windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from eeg2video_core.config import Reading
+from eeg2video_core.config import Reading, Timing
 from eeg2video_core.eeg.recording import Recording
 from eeg2video_core.errors import InputError
 from eeg2video_core.studies.study import Study, number_trials
@@ -16,14 +16,6 @@ from eeg2video_core.tables import numbers, read_table
 
 N_STRETCHES = 5  # one or two recordings are split into this many groups, by time
 ASSUMED_DURATION = 1.0
-
-
-@dataclass(frozen=True)
-class Timing:
-    """What a checkpoint expects: its window around an onset, and how long its clips last."""
-
-    window: tuple[float, float]
-    clip_seconds: float
 
 
 def events_file_for(recording: Path, candidates: Sequence[Path]) -> Path | None:
@@ -80,7 +72,7 @@ def _events(recording: Recording, file: Path | None, options: Reading, timing: T
 
 
 def _windows(recording: Recording, options: Reading, timing: Timing | None, notes: list[str]) -> pd.DataFrame:
-    timing = timing or Timing((0, ASSUMED_DURATION), ASSUMED_DURATION)
+    timing = timing or Timing(window=(0, ASSUMED_DURATION), clip_seconds=ASSUMED_DURATION)
     stride, (first, last) = options.stride or timing.clip_seconds, timing.window
     count = max(1, int((recording.n_times / recording.sfreq - (last - first)) / stride + 1e-6) + 1)
     notes.append(f"Cut {recording.name} into sliding windows, one every {stride:g} s (--epochs, --stride).")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from eeg2video_core.config import Reading
+from eeg2video_core.config import Reading, Recipe, Timing
 from eeg2video_core.eeg.readers import SUFFIXES, logs, read_recording
 from eeg2video_core.errors import InputError
 from eeg2video_core.files import allowed, checked_file, confined_to, unpack
 from eeg2video_core.storage import ASSETS
-from eeg2video_core.studies.events import Timing, events_file_for, study_of_recordings
+from eeg2video_core.studies.events import events_file_for, study_of_recordings
 from eeg2video_core.studies.seed_dv import Extras, count_blocks, seed_dv_study
 from eeg2video_core.studies.simulated import Simulator
 from eeg2video_core.studies.splits import natural
@@ -113,3 +113,10 @@ def open_studies(
     if unknown := [name for name in people if name not in [study.name for study in studies]]:
         raise InputError(f"There is no person {unknown[0]}. Choose from: {', '.join(study.name for study in studies)}.")
     return [study for study in studies if not people or study.name in people]
+
+
+def open_for_training(sources: Sources, recipe: Recipe, options: Reading | None, people: Sequence[str] = ()) -> list[Study]:
+    """Events with no duration of their own take it from the recipe's window."""
+    window = recipe.window
+    timing = Timing(window=window, clip_seconds=window[1] - max(window[0], 0)) if window and window[1] > max(window[0], 0) else None
+    return open_studies(sources, options, timing, people)

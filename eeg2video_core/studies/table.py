@@ -103,3 +103,11 @@ def read_study_table(path: Path, options: Reading) -> list[Study]:
         from_trials(str(name), rows, path.parent, {key: recordings[key] for key in rows["recording"].unique()})
         for name, rows in people
     ]
+
+
+def as_table(study: Study) -> pd.DataFrame:
+    """Any study's trials as a table that `read_study_table` reads back, if it is saved beside the recordings."""
+    trials = study.trials
+    seconds = trials["recording"].map({key: each.n_times / each.sfreq for key, each in study.recordings.items()})
+    table = trials.assign(onset=(trials["segment"] * seconds + trials["onset"].fillna(0)).round(6))
+    return table[[column for column in (*REQUIRED, "trial_type", "caption", "group") if column in table]]

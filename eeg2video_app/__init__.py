@@ -1,0 +1,1 @@
+"""The Gradio page. No other package imports gradio."""

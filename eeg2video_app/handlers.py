@@ -1,0 +1,105 @@
+"""What every tab's handlers share: reading the controls, showing errors as messages, and showing progress."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from eeg2video_app.choice import Choice
+from eeg2video_app.workshop import Workshop
+from eeg2video_core.errors import explain
+from eeg2video_core.progress import listener
+
+Updates = dict[Any, Any]  # from a component to its new value
+
+
+@contextmanager
+def messages() -> Iterator[None]:
+    """An error that the user can mend becomes a message, and the page keeps what it shows."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        raise gr.Error(escape(message), title="That did not work", duration=20, print_exception=False) from None
+
+
+@contextmanager
+def _reporting_to(progress: Callable[[float, str], object]) -> Iterator[None]:
+    token = listener.set(progress)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+
+
+def download_folder() -> Path:
+    """A folder that nobody can guess, in Gradio's cache, which serves it and later deletes it."""
+    folder = Path(gr.utils.get_upload_folder()) / secrets.token_hex(20)
+    folder.mkdir(parents=True)
+    return folder
+
+
+def _as_events(triggers: Any) -> list[Any]:
+    """Gradio cannot list another event's `then` or `success` among several triggers, so those nudge a hidden number."""
+    triggers = triggers if isinstance(triggers, list) else [triggers]
+    events = [trigger for trigger in triggers if not isinstance(trigger, partial)]
+    if chained := [trigger for trigger in triggers if isinstance(trigger, partial)]:
+        nudged = gr.Number(0, visible="hidden", container=False)
+        for trigger in chained:
+            trigger(None, None, nudged, js="() => Math.random()")
+        events.append(nudged.change)
+    return events
+
+
+class Desk:
+    """The controls that make up a `Choice`, and the way to listen to events with it."""
+
+    def __init__(self, workshop: Workshop) -> None:
+        self.workshop = workshop
+        self.controls: dict[str, Any] = {}
+
+    def add(self, name: str, component: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        """Create the control for one field of `Choice`, at its default."""
+        self.controls[name] = component(*args, value=Choice.model_fields[name].default, elem_id=name, **options)
+        return self.controls[name]
+
+    def set(self, **values: Any) -> Updates:
+        return {self.controls[name]: value for name, value in values.items()}
+
+    def on(
+        self,
+        triggers: Any,
+        handler: Callable[..., Any],
+        outputs: Sequence[Any],
+        extra: Sequence[Any] = (),
+        progress_on: Any = None,
+        lane: str = "model",
+        quiet: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Call `handler(choice, *extra)`. One event of a lane runs at a time, and of several clicks the last one wins.
+
+        A `quiet` handler leaves an error in the choice for another to report.
+        """
+        names = list(self.controls)
+
+        def call(progress: gr.Progress = gr.Progress(), *values: Any) -> Any:
+            try:
+                with messages(), _reporting_to((lambda share, what: progress(share, what)) if progress_on else lambda *_: None):
+                    choice = Choice(**{name: value for name, value in zip(names, values, strict=False) if value is not None})
+                    return handler(choice, *values[len(names) :])
+            except gr.Error:
+                if quiet:
+                    return gr.skip()
+                raise
+
+        call.__name__ = getattr(handler, "__name__", "handler")
+        options = {"trigger_mode": "always_last", "show_progress": "full" if progress_on else "hidden", "show_progress_on": progress_on} | options
+        inputs = [*self.controls.values(), *extra]
+        return gr.on(_as_events(triggers), call, inputs, list(outputs), concurrency_id=lane, concurrency_limit=4 if lane == "light" else 1, api_visibility="undocumented", **options)

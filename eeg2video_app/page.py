@@ -1,0 +1,82 @@
+"""Build and serve the page."""
+
+import threading
+import time
+from importlib.resources import files
+from typing import Any
+
+import gradio as gr
+
+from eeg2video_app.choice import LINKED, Choice
+from eeg2video_app.endpoint import add_endpoint
+from eeg2video_app.handlers import Desk
+from eeg2video_app.policy import KEEP_HOURS, Policy
+from eeg2video_app.tabs.decode import DecodeTab
+from eeg2video_app.tabs.evaluate import EvaluateTab
+from eeg2video_app.tabs.learn import LearnTab
+from eeg2video_app.tabs.train import TrainTab
+from eeg2video_app.visitors import sweep
+from eeg2video_app.workshop import Workshop
+from eeg2video_core.errors import InputError
+from eeg2video_core.files import MOST_BYTES
+
+SWEEP_SECONDS = 60
+_HEADER = '<header class="masthead"><h1>EEG2Video</h1><p>From brain waves to the clip someone watched, with every step and its control.</p></header>'
+
+
+def build(workshop: Workshop) -> gr.Blocks:
+    desk = Desk(workshop)
+    with gr.Blocks(title="EEG2Video", analytics_enabled=False, delete_cache=(600, 1800 * KEEP_HOURS), fill_width=True) as page:
+        gr.HTML(_HEADER, js_on_load=None)
+        with gr.Tab("Decode") as decode_tab:
+            decode = DecodeTab(desk)
+        for name, kind in (("Learn", LearnTab), ("Evaluate", EvaluateTab), ("Train", TrainTab)):
+            with gr.Tab(name) as tab:
+                kind(desk).wire(tab)
+        add_endpoint(workshop)
+        restored = (*LINKED, "checkpoint")
+
+        def open_link(request: gr.Request) -> list[Any]:
+            try:
+                choice = Choice.from_link(dict(request.query_params))
+            except InputError:
+                gr.Warning("That link's settings are not valid, so this is the first example.")
+                choice = Choice()
+            return [getattr(choice, name) for name in restored]
+
+        def list_checkpoints(choice: Choice) -> Any:
+            choices = workshop.visitor(choice).checkpoint_choices()
+            return gr.update(choices=choices, value=choice.checkpoint if choice.checkpoint in dict(map(reversed, choices)) else "simulated")  # type: ignore[arg-type]
+
+        page.load(None, None, desk.controls["token"], js="() => eeg2videoToken()")
+        opened = page.load(open_link, None, [desk.controls[name] for name in restored], show_progress="hidden", api_visibility="undocumented")
+        desk.on([opened.then, decode_tab.select], list_checkpoints, [desk.controls["checkpoint"]], lane="light")
+        decode.wire(opened)
+    return page.queue(max_size=200)
+
+
+def _keep_sweeping(workshop: Workshop) -> None:
+    while True:
+        sweep(workshop.policy)
+        workshop.forget_deleted()
+        time.sleep(SWEEP_SECONDS)
+
+
+def launch(browser: bool = False, **options: Any) -> gr.Blocks:
+    workshop, static = Workshop(Policy.from_environment()), files("eeg2video_app") / "static"
+    threading.Thread(target=_keep_sweeping, args=(workshop,), daemon=True).start()
+    styles = (files("eeg2video_core.figures") / "templates" / "parts.css", static / "page.css")
+    page = build(workshop)
+    page.launch(
+        theme=gr.themes.Default(primary_hue="sky", neutral_hue="slate", radius_size="md"),
+        css="\n".join(style.read_text(encoding="utf-8") for style in styles),
+        head=f"<script>{(static / 'page.js').read_text(encoding='utf-8')}</script>",
+        max_file_size=MOST_BYTES,
+        inbrowser=browser,
+        footer_links=["api", "settings"],
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+        **options,
+    )
+    return page

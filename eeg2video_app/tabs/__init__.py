@@ -1,0 +1,1 @@
+"""A module for each tab, or for each part of one."""

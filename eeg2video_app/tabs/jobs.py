@@ -1,0 +1,84 @@
+"""The Train tab's jobs: state, curves, samples and log, with cancel, resume and download."""
+
+from typing import Any
+
+import gradio as gr
+import numpy as np
+from PIL import Image
+
+from eeg2video_app import views
+from eeg2video_app.choice import Choice
+from eeg2video_app.handlers import Desk, Updates, download_folder
+from eeg2video_app.orders import in_words
+from eeg2video_core.checkpoint.archive import zip_checkpoint
+from eeg2video_core.checkpoint.info import INFO, CheckpointInfo
+from eeg2video_core.errors import InputError
+from eeg2video_core.figures.curves import loss_curves
+from eeg2video_core.figures.markup import data_uri
+from eeg2video_core.jobs.record import Job
+
+REFRESH_SECONDS = 2
+
+
+class JobMonitor:
+    def __init__(self, desk: Desk, token: Any) -> None:
+        self.desk, self.token = desk, token
+        self.choice = gr.Dropdown(label="Jobs", elem_id="jobs", allow_custom_value=True)
+        self.status = gr.HTML('<p class="fine">No jobs yet. A job runs in its own process, so Decode stays usable.</p>', js_on_load=None, elem_id="job-status", min_height=70)
+        with gr.Row():
+            self.buttons = {name: gr.Button(name, size="md", min_width=90) for name in ("Cancel", "Resume", "Download", "Delete")}
+        self.file = gr.File(label="Checkpoint", interactive=False, visible=False, elem_id="job-download")
+        self.curves = gr.Plot(show_label=False, container=False, elem_id="curves")
+        self.log = gr.Textbox(label="Log", lines=6, max_lines=6, interactive=False, elem_id="job-log")
+        self.timer = gr.Timer(REFRESH_SECONDS, active=False)
+
+    def _job(self, choice: Choice, name: str | None) -> Job:
+        return self.desk.workshop.visitor(choice).queue.find(name)
+
+    def listing(self, choice: Choice, name: str | None = None) -> Updates:
+        jobs = {job.folder.name: f"{job.spec.title} ({job.folder.name[:15]})" for job in self.desk.workshop.visitor(choice).queue.jobs()}
+        return {self.choice: gr.update(choices=[(label, key) for key, label in jobs.items()], value=name if name in jobs else next(iter(jobs), None))}
+
+    def refresh(self, choice: Choice, name: str | None) -> Updates:
+        if not name:
+            return {self.status: '<p class="fine">No jobs yet.</p>', self.curves: None, self.log: "", self.timer: gr.Timer(active=False)}
+        job = self._job(choice, name)
+        (state, message), (share, left), samples = job.status(), job.progress(), job.curves_file.with_name("samples.png")
+        status = views.html(
+            "job.html", state=state, message=message, title=job.spec.title, share=1 if state == "finished" else share, left=in_words(left),
+            scores=CheckpointInfo.read(job.out).scores if (job.out / INFO).exists() else None,
+            samples=data_uri(np.asarray(Image.open(samples))) if samples.exists() else None,
+        )  # fmt: skip
+        return {self.status: status, self.curves: loss_curves(job.curves()), self.log: job.log(), self.timer: gr.Timer(active=state in ("queued", "running"))}
+
+    def cancel(self, choice: Choice, name: str | None) -> None:
+        self.desk.workshop.visitor(choice).queue.cancel(self._job(choice, name))
+
+    def resume(self, choice: Choice, name: str | None, token: str) -> None:
+        queue, job = self.desk.workshop.visitor(choice).queue, self._job(choice, name)
+        if job.spec.most_seconds and any(each.active for each in queue.jobs()):
+            raise InputError("You already have a job running. Wait for it, or cancel it.")
+        queue.resume(job, token)
+
+    def download(self, choice: Choice, name: str | None) -> Any:
+        job = self._job(choice, name)
+        if job.status()[0] != "finished":
+            raise InputError("This job has not finished, so there is no checkpoint yet.")
+        return gr.File(str(zip_checkpoint(job.out, download_folder() / f"checkpoint-{name}.zip")), visible=True)
+
+    def delete(self, choice: Choice, name: str | None) -> Updates:
+        if name:  # the browser sends none if the question was answered with no
+            self.desk.workshop.visitor(choice).queue.delete(self._job(choice, name))
+            self.desk.workshop.forget_deleted()
+        return self.listing(choice)
+
+    def wire(self, tab: Any) -> None:
+        desk, buttons, name = self.desk, self.buttons, [self.choice]
+        listed = desk.on(tab.select, self.listing, name, name, lane="light")
+        desk.on(buttons["Cancel"].click, self.cancel, [], name, lane="light")
+        resumed = desk.on(buttons["Resume"].click, self.resume, [], [*name, self.token], lane="light")
+        desk.on(buttons["Download"].click, self.download, [self.file], name, lane="light")
+        ask = "(...values) => confirm('Delete this job, with its checkpoint and its copy of the data?') ? values : [...values.slice(0, -2), null, null]"
+        desk.on(buttons["Delete"].click, self.delete, name, name, lane="light", js=ask)
+        triggers = [self.timer.tick, self.choice.change, listed.then, resumed.then]
+        desk.on(triggers, self.refresh, [self.status, self.curves, self.log, self.timer], name, lane="light", quiet=True)

@@ -1,0 +1,60 @@
+"""The Learn tab: a walk through the method on the current clip."""
+
+from typing import Any
+
+import gradio as gr
+
+from eeg2video_app import views
+from eeg2video_app.choice import Choice
+from eeg2video_app.handlers import Desk, Updates
+from eeg2video_app.lessons import LESSONS, shapes_of
+from eeg2video_core.errors import InputError
+from eeg2video_core.figures.style import message
+
+_ON_CLICK = """element.addEventListener('click', (event) => {
+    const step = event.target.closest('[data-step]');
+    if (step) trigger('click', {step: Number(step.dataset.step)});
+});"""
+_PLAIN = {name: Choice.model_fields[name].default for name in ("dana", "vit", "clip", "temporal", "motion", "region", "band", "stretch")}
+
+
+class LearnTab:
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self.step = gr.Number(0, precision=0, visible="hidden", container=False)
+        self.diagram = gr.HTML(views.html("diagram.html", lessons=LESSONS, step=0), js_on_load=_ON_CLICK)
+        with gr.Row(elem_id="lesson"):
+            with gr.Column(scale=2, min_width=300):
+                self.text = gr.HTML(js_on_load=None, min_height=400)
+                with gr.Row():
+                    self.back, self.next = gr.Button("← Back", elem_id="learn-back"), gr.Button("Next →", variant="primary", elem_id="learn-next")
+            with gr.Column(scale=3, min_width=300):
+                self.option = gr.Radio([(name, index) for index, name in enumerate(LESSONS[0].options)], value=0, label=LESSONS[0].control, elem_id="learn-option")
+                self.plot = gr.Plot(show_label=False, container=False, elem_id="learn-plot")
+
+    def draw(self, choice: Choice, step: int, option: int = 0) -> Updates:
+        """Always with the whole model, whatever is switched off on the Decode tab."""
+        lesson, workshop = LESSONS[step % len(LESSONS)], self.desk.workshop
+        showing = workshop.show(choice.model_copy(update=_PLAIN))
+        try:
+            figure = lesson.draw(workshop, showing, option % len(lesson.options))
+        except InputError as error:
+            figure = message(str(error))
+        return {
+            self.diagram: views.html("diagram.html", lessons=LESSONS, step=step),
+            self.text: views.html("lesson.html", lesson=lesson, shapes=shapes_of(lesson, showing), simulated=showing.shelf.study.simulated),
+            self.option: gr.update(choices=[(name, index) for index, name in enumerate(lesson.options)], value=option, label=lesson.control),
+            self.plot: figure.update_layout(font_size=16).update_annotations(font_size=17),
+        }
+
+    def wire(self, tab: Any) -> None:
+        self.back.click(None, self.step, self.step, js="(step) => Math.max(step - 1, 0)")
+        self.next.click(None, self.step, self.step, js=f"(step) => Math.min(step + 1, {len(LESSONS) - 1})")
+
+        def picked(event: gr.EventData) -> int:
+            return int(event.step)
+
+        self.diagram.click(picked, None, self.step, show_progress="hidden", api_visibility="undocumented")
+        outputs = [self.diagram, self.text, self.option, self.plot]
+        self.desk.on([tab.select, self.step.change], self.draw, outputs, [self.step], lane="figures")
+        self.desk.on(self.option.input, self.draw, outputs, [self.step, self.option], lane="figures")

@@ -1,0 +1,43 @@
+"""Open any stage of the current clip. Nothing is drawn while the panel is closed."""
+
+from typing import Any
+
+import gradio as gr
+
+from eeg2video_app.choice import Choice
+from eeg2video_app.handlers import Desk, Updates
+from eeg2video_core.figures.exhibit import Focus
+from eeg2video_core.figures.stages import STAGES
+
+
+class StageExplorer:
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+        self.is_open = gr.Checkbox(False, visible="hidden", container=False)
+        with gr.Accordion("Open a stage", open=False) as self.fold:
+            self.stage = gr.Radio(list(STAGES), value=next(iter(STAGES)), label="Stage", container=False, elem_id="stage")
+            with gr.Row(elem_classes="stage-tools"):
+                self.caption = gr.HTML(js_on_load=None, scale=2)
+                self.tools = {
+                    "channel": gr.Dropdown(label="Channel", visible=False, allow_custom_value=True),
+                    "layer": gr.Slider(1, 4, 1, step=1, label="Layer", visible=False),
+                    "head": gr.Slider(0, 8, 0, step=1, label="Head (0: all)", visible=False),
+                    "step": gr.Slider(1, 50, 1, step=1, label="Step", visible=False, elem_id="scrubber"),
+                }
+            self.plot = gr.Plot(show_label=False, container=False, elem_id="stage-plot")
+
+    def draw(self, choice: Choice, is_open: bool, name: str, channel: str | None, layer: int, head: int, step: int) -> Updates:
+        if not is_open:
+            return {self.plot: gr.skip()}
+        exhibit, stage = self.desk.workshop.show(choice).current, STAGES[name]
+        steps = len(exhibit.model.generation.trace.guesses) if exhibit.model else 2
+        options: dict[str, dict[str, Any]] = {"channel": {"choices": list(exhibit.signal.ch_names)}, "step": {"maximum": max(2, steps, step)}}
+        tools = {tool: gr.update(visible=key in stage.controls, **options.get(key, {})) for key, tool in self.tools.items()}
+        return tools | {self.plot: stage.draw(exhibit, Focus(channel, int(layer), int(head), int(step))), self.caption: stage.caption}
+
+    def wire(self, shown: Any) -> None:
+        self.fold.expand(None, None, self.is_open, js="() => true")
+        self.fold.collapse(None, None, self.is_open, js="() => false")
+        inputs = [self.is_open, self.stage, *self.tools.values()]
+        triggers = [shown.success, self.is_open.change, *(each.input for each in inputs[1:])]
+        self.desk.on(triggers, self.draw, [self.plot, self.caption, *self.tools.values()], inputs, lane="figures", quiet=True)
