@@ -14,7 +14,19 @@ from eeg2video_core.errors import InputError
 SWITCHES = {"dana": "DANA", "vit": "ViT", "clip": "CLIP", "temporal": "Temporal attention"}
 QUARTERS = ("first quarter", "second quarter", "third quarter", "last quarter")
 NOTHING = "nothing"
-LINKED = ("source", "clip_number", *SWITCHES, "motion", "guidance", "steps", "seed", "noise", "region", "band", "stretch")
+LINKED = (
+    "source",
+    "clip_number",
+    *SWITCHES,
+    "motion",
+    "guidance",
+    "steps",
+    "seed",
+    "noise",
+    "region",
+    "band",
+    "stretch",
+)
 
 
 class Choice(Config):
@@ -48,8 +60,14 @@ class Choice(Config):
 
     @property
     def reading(self) -> Reading:
-        told = {name: value for name in ("units", "order", "block", "epochs") if (value := getattr(self, name)) not in ("auto", "unknown")}
-        names = tuple(name.strip() for name in (self.channels.split(",") if "," in self.channels else self.channels.split()))
+        told = {
+            name: value
+            for name in ("units", "order", "block", "epochs")
+            if (value := getattr(self, name)) not in ("auto", "unknown")
+        }
+        names = tuple(
+            name.strip() for name in (self.channels.split(",") if "," in self.channels else self.channels.split())
+        )
         return Reading(sfreq=self.sfreq.strip().replace(",", ".") or None, channels=names or None, **told)
 
     @property
@@ -63,7 +81,9 @@ class Choice(Config):
 
     @property
     def changes(self) -> list[str]:
-        words = [f"no {label.replace('Temporal', 'temporal')}" for name, label in SWITCHES.items() if not getattr(self, name)]
+        words = [
+            f"no {label.replace('Temporal', 'temporal')}" for name, label in SWITCHES.items() if not getattr(self, name)
+        ]
         words += [f"forced {self.motion}"] * (self.motion != "predicted")
         return words + [f"{part} silenced" for part in (self.region, self.band, self.stretch) if part != NOTHING]
 

@@ -16,14 +16,35 @@ from eeg2video_core.video import SAFE_FPS, write_mp4
 
 def add_endpoint(workshop: Workshop) -> None:
     def decode(
-        file: str | None = None, checkpoint: str = "simulated", epoch: int = 1, seed: int = 0, dana: bool = True, vit: bool = True, clip: bool = True, temporal: bool = True, sfreq: str = ""
+        file: str | None = None,
+        checkpoint: str = "simulated",
+        epoch: int = 1,
+        seed: int = 0,
+        dana: bool = True,
+        vit: bool = True,
+        clip: bool = True,
+        temporal: bool = True,
+        sfreq: str = "",
     ) -> tuple[str, dict[str, Any]]:
         """Decode one epoch of an EEG file or zip; with no file, a held-out clip of a bundled checkpoint's own study."""
         with messages():
-            choice = Choice(checkpoint=checkpoint, clip_number=epoch, seed=seed, dana=dana, vit=vit, clip=clip, temporal=temporal, sfreq=str(sfreq or ""), anyway=True, token=secrets.token_hex(16))
+            choice = Choice(
+                checkpoint=checkpoint,
+                clip_number=epoch,
+                seed=seed,
+                dana=dana,
+                vit=vit,
+                clip=clip,
+                temporal=temporal,
+                sfreq=str(sfreq or ""),
+                anyway=True,
+                token=secrets.token_hex(16),
+            )
             folder = workshop.visitor(choice).receive([file]) if file else None
             try:
-                choice = choice.model_copy(update={"source": "upload", "upload": folder.name} if folder else {"source": checkpoint})
+                choice = choice.model_copy(
+                    update={"source": "upload", "upload": folder.name} if folder else {"source": checkpoint}
+                )
                 shelf = workshop.shelf(choice)
                 if shelf.misfit or epoch > len(shelf.study):
                     raise InputError(shelf.misfit or f"There are only {len(shelf.study):,} epochs.")
@@ -34,7 +55,11 @@ def add_endpoint(workshop: Workshop) -> None:
                     workshop.forget_deleted()
         write_mp4(path := download_folder() / "clip.mp4", model.generation.frames, SAFE_FPS)
         told = model.decoding.conditioning
-        probabilities = {} if told.probabilities is None else dict(zip(model.pipeline.info.classes, told.probabilities.tolist(), strict=True))
+        probabilities = (
+            {}
+            if told.probabilities is None
+            else dict(zip(model.pipeline.info.classes, told.probabilities.tolist(), strict=True))
+        )
         return str(path), {
             "concept": model.pipeline.concept(told), "probabilities": probabilities, "fast_probability": told.fast_probability, "n_epochs": len(shelf.study),
             "simulated": shelf.study.simulated, "foreign": shelf.foreign, "warning": f"{views.FOREIGN} The clip is the model's invention." if shelf.foreign else None, "notes": shelf.notes,
@@ -42,5 +67,14 @@ def add_endpoint(workshop: Workshop) -> None:
 
     with gr.Column(visible=False):
         switches = [gr.Checkbox(True) for _ in range(4)]
-        inputs = [gr.File(), gr.Dropdown(["simulated", "flicker"], value="simulated"), gr.Number(1, precision=0), gr.Number(0, precision=0), *switches, gr.Textbox("")]
-        gr.Button().click(decode, inputs, [gr.File(), gr.JSON()], api_name="decode", concurrency_id="model", concurrency_limit=1)
+        inputs = [
+            gr.File(),
+            gr.Dropdown(["simulated", "flicker"], value="simulated"),
+            gr.Number(1, precision=0),
+            gr.Number(0, precision=0),
+            *switches,
+            gr.Textbox(""),
+        ]
+        gr.Button().click(
+            decode, inputs, [gr.File(), gr.JSON()], api_name="decode", concurrency_id="model", concurrency_limit=1
+        )

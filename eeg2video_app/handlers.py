@@ -91,8 +91,13 @@ class Desk:
 
         def call(progress: gr.Progress = gr.Progress(), *values: Any) -> Any:
             try:
-                with messages(), _reporting_to((lambda share, what: progress(share, what)) if progress_on else lambda *_: None):
-                    choice = Choice(**{name: value for name, value in zip(names, values, strict=False) if value is not None})
+                with (
+                    messages(),
+                    _reporting_to((lambda share, what: progress(share, what)) if progress_on else lambda *_: None),
+                ):
+                    choice = Choice(
+                        **{name: value for name, value in zip(names, values, strict=False) if value is not None}
+                    )
                     return handler(choice, *values[len(names) :])
             except gr.Error:
                 if quiet:
@@ -100,6 +105,19 @@ class Desk:
                 raise
 
         call.__name__ = getattr(handler, "__name__", "handler")
-        options = {"trigger_mode": "always_last", "show_progress": "full" if progress_on else "hidden", "show_progress_on": progress_on} | options
+        options = {
+            "trigger_mode": "always_last",
+            "show_progress": "full" if progress_on else "hidden",
+            "show_progress_on": progress_on,
+        } | options
         inputs = [*self.controls.values(), *extra]
-        return gr.on(_as_events(triggers), call, inputs, list(outputs), concurrency_id=lane, concurrency_limit=4 if lane == "light" else 1, api_visibility="undocumented", **options)
+        return gr.on(
+            _as_events(triggers),
+            call,
+            inputs,
+            list(outputs),
+            concurrency_id=lane,
+            concurrency_limit=4 if lane == "light" else 1,
+            api_visibility="undocumented",
+            **options,
+        )

@@ -30,7 +30,9 @@ class Lesson:
 
 def _preprocess(workshop: Workshop, showing: Showing, option: int) -> go.Figure:
     exhibit = showing.full
-    return signal.traces(exhibit, Focus(), *((exhibit.filtered, "band-passed"), (exhibit.cleaned, "band-passed, then ICA"))[option])
+    return signal.traces(
+        exhibit, Focus(), *((exhibit.filtered, "band-passed"), (exhibit.cleaned, "band-passed, then ICA"))[option]
+    )
 
 
 def _encode(workshop: Workshop, showing: Showing, option: int) -> go.Figure:
@@ -60,10 +62,18 @@ def _generate(workshop: Workshop, showing: Showing, option: int) -> go.Figure:
 
 def _really(workshop: Workshop, showing: Showing, option: int) -> go.Figure:
     workshop.model_of(showing)
-    own, controls = workshop.run(showing.choice, showing.row, showing.choice.full), list(workshop.controls(showing).values())
+    own, controls = (
+        workshop.run(showing.choice, showing.row, showing.choice.full),
+        list(workshop.controls(showing).values()),
+    )
     frames = [each.generation.frames for each in (own, controls[0], controls[-1])]
     shown, truth = [*frames, np.full_like(frames[0], 128)][option], showing.full.truth
-    name = ("from this clip's EEG", "from another clip's EEG" if len(controls) > 1 else "from white noise", "from white noise", "flat grey")[option]
+    name = (
+        "from this clip's EEG",
+        "from another clip's EEG" if len(controls) > 1 else "from white noise",
+        "from white noise",
+        "flat grey",
+    )[option]
     if truth is None:
         return frame_rows({name: shown})
     score = float(ssim(torch.as_tensor(shown).float(), torch.as_tensor(truth).float()))
@@ -75,8 +85,17 @@ def shapes_of(lesson: Lesson, showing: Showing) -> str:
     width, height = info.frame_size
     text = " × ".join(map(str, showing.shelf.pipeline.backbone.unet.null_text.shape))
     sizes = {"eeg": f"{len(epoch.ch_names)} × {epoch.n_times}", "h": f"8 × 8 × {info.architecture.width}", "text": text}
-    scores = [f"{name} {score['value']:.2f}, shuffled {score['shuffled']:.2f}" for name, score in info.scores.items() if name in ("top1", "pixel_r", "ssim")]
-    return lesson.shapes.format(**sizes, latents=f"6 × 4 × {height // 8} × {width // 8}", clip=f"6 × {height} × {width} × 3", scores=" · ".join(scores))
+    scores = [
+        f"{name} {score['value']:.2f}, shuffled {score['shuffled']:.2f}"
+        for name, score in info.scores.items()
+        if name in ("top1", "pixel_r", "ssim")
+    ]
+    return lesson.shapes.format(
+        **sizes,
+        latents=f"6 × 4 × {height // 8} × {width // 8}",
+        clip=f"6 × {height} × {width} × 3",
+        scores=" · ".join(scores),
+    )
 
 
 LESSONS = (

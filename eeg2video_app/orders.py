@@ -33,7 +33,13 @@ def devices() -> list[str]:
 
 
 def in_words(seconds: float) -> str:
-    return "a minute" if seconds < 90 else f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+    return (
+        "a minute"
+        if seconds < 90
+        else f"{seconds / 60:.0f} minutes"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f} hours"
+    )
 
 
 @dataclass(frozen=True)
@@ -81,11 +87,17 @@ class Order(Config):
             path = Path(self.folder.strip().strip('"')).expanduser().resolve()
             if not self.cloud:
                 return path, str(path), {}
-            raise InputError("Only an upload or a bundled study can be sent to Hugging Face. Zip the study, and upload it.")
+            raise InputError(
+                "Only an upload or a bundled study can be sent to Hugging Face. Zip the study, and upload it."
+            )
         else:
             raise InputError("Choose a bundled study, or upload your own.")
         files = list(folder.iterdir())
-        return (files[0], f"data/{files[0].name}", {"data": folder}) if len(files) == 1 else (folder, "data", {"data": folder})
+        return (
+            (files[0], f"data/{files[0].name}", {"data": folder})
+            if len(files) == 1
+            else (folder, "data", {"data": folder})
+        )
 
     def _allow(self, visitor: Visitor) -> bool:
         """Refuse what this visitor may not do. Returns whether the job is to be bounded."""
@@ -96,7 +108,12 @@ class Order(Config):
             raise InputError(f"On a public page the backbone must be one of: {', '.join(BACKBONES)}.")
         if self.cloud or policy.is_owner(self.owner_key):
             return False
-        if (recipe.stages, recipe.preset, recipe.backbone, recipe.size) != (("eeg",), "quick", None, None) or recipe.effort > 1:
+        if (recipe.stages, recipe.preset, recipe.backbone, recipe.size) != (
+            ("eeg",),
+            "quick",
+            None,
+            None,
+        ) or recipe.effort > 1:
             raise InputError(
                 "On this page a visitor may run a short calibration: the eeg stage, with the quick preset. For more, "
                 "use Hugging Face Jobs with your own account, or run the app on your own computer."
@@ -116,7 +133,10 @@ class Order(Config):
         if here.init:
             place = visitor.checkpoint(here.init)[1]
             inputs |= {"init": place} if isinstance(place, Path) else {}
-            here, there = (here.model_copy(update={"init": each}) for each in (str(place), "init" if isinstance(place, Path) else place))
+            here, there = (
+                here.model_copy(update={"init": each})
+                for each in (str(place), "init" if isinstance(place, Path) else place)
+            )
         reading = choice.reading if self.study == "upload" else Reading()
         with visitor.confined():
             course = Course.plan(open_for_training(source, here, reading, self.people), here)
@@ -127,9 +147,13 @@ class Order(Config):
         else:
             token = self.token
         price = quote(self.cloud, token) if self.cloud else None
-        work = estimate_work(course, gpu=self.device.startswith("cuda") or bool(self.cloud and not self.cloud.hardware.startswith("cpu")))
+        work = estimate_work(
+            course, gpu=self.device.startswith("cuda") or bool(self.cloud and not self.cloud.hardware.startswith("cpu"))
+        )
         if bounded and sum(work.values()) > CALIBRATION_SECONDS:
-            raise InputError("This study is too large for a short calibration here. Choose one person, or run the app on your own computer.")
+            raise InputError(
+                "This study is too large for a short calibration here. Choose one person, or run the app on your own computer."
+            )
         spec = JobSpec(
             title=f"{course.studies[0].name}, {' + '.join(course.stages)}", sources=(name,), recipe=there, reading=reading, people=self.people,
             device=self.device, cloud=self.cloud, confined=visitor.policy.public, most_seconds=CALIBRATION_SECONDS if bounded else None, work=work,

@@ -26,7 +26,9 @@ _HEADER = '<header class="masthead"><h1>EEG2Video</h1><p>From brain waves to the
 
 def build(workshop: Workshop) -> gr.Blocks:
     desk = Desk(workshop)
-    with gr.Blocks(title="EEG2Video", analytics_enabled=False, delete_cache=(600, 1800 * KEEP_HOURS), fill_width=True) as page:
+    with gr.Blocks(
+        title="EEG2Video", analytics_enabled=False, delete_cache=(600, 1800 * KEEP_HOURS), fill_width=True
+    ) as page:
         gr.HTML(_HEADER, js_on_load=None)
         with gr.Tab("Decode") as decode_tab:
             decode = DecodeTab(desk)
@@ -46,10 +48,19 @@ def build(workshop: Workshop) -> gr.Blocks:
 
         def list_checkpoints(choice: Choice) -> Any:
             choices = workshop.visitor(choice).checkpoint_choices()
-            return gr.update(choices=choices, value=choice.checkpoint if choice.checkpoint in dict(map(reversed, choices)) else "simulated")  # type: ignore[arg-type]
+            return gr.update(
+                choices=choices,
+                value=choice.checkpoint if choice.checkpoint in dict(map(reversed, choices)) else "simulated",
+            )  # type: ignore[arg-type]
 
         page.load(None, None, desk.controls["token"], js="() => eeg2videoToken()")
-        opened = page.load(open_link, None, [desk.controls[name] for name in restored], show_progress="hidden", api_visibility="undocumented")
+        opened = page.load(
+            open_link,
+            None,
+            [desk.controls[name] for name in restored],
+            show_progress="hidden",
+            api_visibility="undocumented",
+        )
         desk.on([opened.then, decode_tab.select], list_checkpoints, [desk.controls["checkpoint"]], lane="light")
         decode.wire(opened)
     return page.queue(max_size=200)

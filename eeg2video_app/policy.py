@@ -21,9 +21,16 @@ class Policy:
     @classmethod
     def from_environment(cls) -> "Policy":
         """Public on a Space, on any address but loopback, and behind a share link or a proxy."""
-        reachable = os.environ.get("GRADIO_SERVER_NAME", LOOPBACK[0]) not in LOOPBACK or os.environ.get("GRADIO_SHARE", "").lower() == "true"
+        reachable = (
+            os.environ.get("GRADIO_SERVER_NAME", LOOPBACK[0]) not in LOOPBACK
+            or os.environ.get("GRADIO_SHARE", "").lower() == "true"
+        )
         public = reachable or any(map(os.environ.get, ("SPACE_ID", "GRADIO_ROOT_PATH", "EEG2VIDEO_PUBLIC")))
         return cls(public, os.environ.get("EEG2VIDEO_OWNER_KEY", ""))
 
     def is_owner(self, key: str | None) -> bool:
-        return not self.public or bool(self.owner_key) and hmac.compare_digest((key or "").encode(), self.owner_key.encode())
+        return (
+            not self.public
+            or (bool(self.owner_key)
+            and hmac.compare_digest((key or "").encode(), self.owner_key.encode()))
+        )

@@ -53,7 +53,10 @@ class Shelf:
     @classmethod
     def _on_its_own(cls, pipeline: Pipeline, study: Study) -> "Shelf":
         recording = study.recordings[study.trials["recording"][0]]
-        room = recording.n_times / recording.sfreq - study.trials["onset"].fillna(0)[study.trials["recording"] == study.trials["recording"][0]].max()
+        room = (
+            recording.n_times / recording.sfreq
+            - study.trials["onset"].fillna(0)[study.trials["recording"] == study.trials["recording"][0]].max()
+        )
         epochs = study.cut(study.signal((0, min(study.signal().window[1], room))))
         sample = _readable(epochs, 60)
         return cls(pipeline, epochs, Preprocessor.fit(sample, list(sample), epochs.signal), foreign=True)

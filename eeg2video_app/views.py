@@ -34,7 +34,9 @@ def notes(showing: Showing) -> list[str]:
     if shelf.seen[showing.row]:
         said.append("The checkpoint was trained on this very clip, so it is no test.")
     if showing.full.model and not shelf.pipeline.info.generator_trained:
-        said.append("The generator was not trained for this study: it draws in its own style, and knows only its 40 objects.")
+        said.append(
+            "The generator was not trained for this study: it draws in its own style, and knows only its 40 objects."
+        )
     return said
 
 
@@ -43,13 +45,26 @@ def _traces(exhibit: Exhibit) -> list[tuple[str, str]]:
     rows, step = exhibit.some_channels(8), -(-exhibit.signal.n_times // 400)
     data = exhibit.cleaned[rows, ::step] / (5 * exhibit.cleaned[rows].std() + 1e-12)
     x, y = np.linspace(0, 400, data.shape[1]), (np.arange(len(rows))[:, None] + 0.5 - data) * 100 / len(rows)
-    return [(exhibit.signal.ch_names[row], " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x, line, strict=True))) for row, line in zip(rows, y, strict=True)]
+    return [
+        (exhibit.signal.ch_names[row], " ".join(f"{a:.0f},{b:.1f}" for a, b in zip(x, line, strict=True)))
+        for row, line in zip(rows, y, strict=True)
+    ]
 
 
 def _verdict(model: Model) -> dict[str, Any]:
     told, info = model.decoding.conditioning, model.pipeline.info
-    probabilities = [] if told.probabilities is None else [(info.classes[index], float(told.probabilities[index])) for index in np.argsort(-told.probabilities)[:5]]
-    return {"probabilities": probabilities, "told": told, "strong": told.similarity >= STRONG_SIMILARITY, "guidance": model.generation.guidance, "off": info.paths_off}
+    probabilities = (
+        []
+        if told.probabilities is None
+        else [(info.classes[index], float(told.probabilities[index])) for index in np.argsort(-told.probabilities)[:5]]
+    )
+    return {
+        "probabilities": probabilities,
+        "told": told,
+        "strong": told.similarity >= STRONG_SIMILARITY,
+        "guidance": model.generation.guidance,
+        "off": info.paths_off,
+    }
 
 
 def hero(showing: Showing) -> str:
@@ -63,11 +78,29 @@ def hero(showing: Showing) -> str:
 
 def control_row(showing: Showing, controls: dict[str, Model]) -> str:
     concepts = {title: model.pipeline.concept(model.decoding.conditioning) for title, model in controls.items()}
-    return html("controls.html", controls=controls, concepts=concepts, strips=as_strips(showing.shelf), info=showing.shelf.pipeline.info)
+    return html(
+        "controls.html",
+        controls=controls,
+        concepts=concepts,
+        strips=as_strips(showing.shelf),
+        info=showing.shelf.pipeline.info,
+    )
 
 
 def thumbnails(shelf: Shelf, rows: list[int], pictures: bool) -> str:
-    clips, strips = shelf.truth(rows, (16, 16) if as_strips(shelf) else (64, 64)) if pictures else None, as_strips(shelf)
-    images = [None] * len(rows) if clips is None else [data_uri(np.concatenate(clip, axis=1) if strips else clip[N_FRAMES // 2]) for clip in clips]
+    clips, strips = (
+        shelf.truth(rows, (16, 16) if as_strips(shelf) else (64, 64)) if pictures else None,
+        as_strips(shelf),
+    )
+    images = (
+        [None] * len(rows)
+        if clips is None
+        else [data_uri(np.concatenate(clip, axis=1) if strips else clip[N_FRAMES // 2]) for clip in clips]
+    )
     labels = [None] * len(rows) if shelf.labels is None else shelf.labels[rows]
-    return html("thumbnails.html", tiles=list(zip(rows, images, labels, shelf.hits(rows), strict=True)), strips=strips, total=len(shelf.study))
+    return html(
+        "thumbnails.html",
+        tiles=list(zip(rows, images, labels, shelf.hits(rows), strict=True)),
+        strips=strips,
+        total=len(shelf.study),
+    )

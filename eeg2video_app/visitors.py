@@ -54,7 +54,9 @@ class Visitor:
             if _bytes_in(self.folder) > VISITOR_BYTES:
                 raise InputError("Your files here have reached 5 GB. Delete them under “Your EEG”, then try again.")
             if _bytes_in(self.folder.parent) > ALL_VISITORS_BYTES:
-                raise InputError("This page's disk is full for now. Try again later, or run the app on your own computer.")
+                raise InputError(
+                    "This page's disk is full for now. Try again later, or run the app on your own computer."
+                )
         (self.folder / kind).mkdir(parents=True, exist_ok=True)
         return self.folder / kind / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
 
@@ -79,7 +81,9 @@ class Visitor:
 
     def stored(self, kind: str, name: str | None) -> Path:
         if not name or not re.fullmatch(r"[\w-]+", name) or not (self.folder / kind / name).exists():
-            raise InputError("Upload your EEG first, on the Decode tab." if not name else "That upload is gone. Upload it again.")
+            raise InputError(
+                "Upload your EEG first, on the Decode tab." if not name else "That upload is gone. Upload it again."
+            )
         return self.folder / kind / name
 
     def checkpoints(self) -> dict[str, tuple[str, Path | str]]:
@@ -87,9 +91,15 @@ class Visitor:
         found: dict[str, tuple[str, Path | str]] = {name: (name, name) for name in reversed(bundled(INFO))}
         for job in self.queue.jobs():
             if (job.out / INFO).exists():
-                found[f"job-{job.folder.name}"] = f"{job.spec.title} ({job.folder.name[9:11]}:{job.folder.name[11:13]})", job.out
+                found[f"job-{job.folder.name}"] = (
+                    f"{job.spec.title} ({job.folder.name[9:11]}:{job.folder.name[11:13]})",
+                    job.out,
+                )
         for path in sorted((self.folder / "checkpoints").glob(f"*/{INFO}")):
-            found[f"upload-{path.parent.name}"] = f"uploaded at {path.parent.name[9:11]}:{path.parent.name[11:13]}", path.parent
+            found[f"upload-{path.parent.name}"] = (
+                f"uploaded at {path.parent.name[9:11]}:{path.parent.name[11:13]}",
+                path.parent,
+            )
         return found
 
     def checkpoint(self, key: str | None) -> tuple[str, Path | str]:

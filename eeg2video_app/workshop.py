@@ -96,7 +96,11 @@ class Workshop:
         return self._studies.get((self._source_key(choice), timing if isinstance(place, Path) else None), read)
 
     def shelf_key(self, choice: Choice) -> tuple[Hashable, ...]:
-        return self._source_key(choice), choice.person if choice.source == "upload" else "", self.visitor(choice).checkpoint(choice.checkpoint)[1]
+        return (
+            self._source_key(choice),
+            choice.person if choice.source == "upload" else "",
+            self.visitor(choice).checkpoint(choice.checkpoint)[1],
+        )
 
     def shelf(self, choice: Choice) -> Shelf:
         """A bundled study offers only its held-out group."""
@@ -120,11 +124,17 @@ class Workshop:
 
         def decode() -> Decoding:
             shape = len(shelf.signal.ch_names), shelf.signal.n_times
-            epoch = np.random.default_rng(0).normal(size=shape) * shelf.preprocessor.scale[:, None] if row is None else shelf.epochs[row]
+            epoch = (
+                np.random.default_rng(0).normal(size=shape) * shelf.preprocessor.scale[:, None]
+                if row is None
+                else shelf.epochs[row]
+            )
             return shelf.pipeline.decode(epoch, shelf.person, lesion)
 
         decoding = self._decodings.get(key := (self.shelf_key(choice), row, lesion), decode)
-        generation = self._generations.get((key, settings), lambda: shelf.pipeline.generate(decoding.conditioning, settings))
+        generation = self._generations.get(
+            (key, settings), lambda: shelf.pipeline.generate(decoding.conditioning, settings)
+        )
         return Model(shelf.pipeline, decoding, generation)
 
     def _truth(self, choice: Choice, shelf: Shelf, row: int) -> np.ndarray | None:
@@ -144,7 +154,11 @@ class Workshop:
         if shelf.misfit or (shelf.foreign and not choice.anyway):
             return Showing(choice, shelf, row, label, Exhibit(*known, None, truth), None)
         full = Exhibit(*known, self.run(choice, row, choice.full), truth)
-        changed = Exhibit(*known, self.run(choice, row, choice.changed, choice.lesion(shelf.signal)), truth) if choice.changes else None
+        changed = (
+            Exhibit(*known, self.run(choice, row, choice.changed, choice.lesion(shelf.signal)), truth)
+            if choice.changes
+            else None
+        )
         return Showing(choice, shelf, row, label, full, changed)
 
     def controls(self, showing: Showing) -> dict[str, Model]:

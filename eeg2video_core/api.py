@@ -25,14 +25,18 @@ def _pipeline(checkpoint: str | Path | Pipeline) -> Pipeline:
     return checkpoint if isinstance(checkpoint, Pipeline) else Pipeline.load(checkpoint)
 
 
-def studies_for(pipeline: Pipeline, sources: Sources, reading: Reading | None, people: Sequence[str] = ()) -> list[Study]:
+def studies_for(
+    pipeline: Pipeline, sources: Sources, reading: Reading | None, people: Sequence[str] = ()
+) -> list[Study]:
     info = pipeline.info
     studies = open_studies(sources, reading, info.timing, people)
     note(*notes_on(studies, info.signal))
     return studies
 
 
-def read_epochs(sources: Sources, checkpoint: str | Path | Pipeline, reading: Reading | None = None, person: str | None = None) -> Epochs:
+def read_epochs(
+    sources: Sources, checkpoint: str | Path | Pipeline, reading: Reading | None = None, person: str | None = None
+) -> Epochs:
     """One person's EEG with the checkpoint's channels, rate and window. Index it for an epoch; nothing else is loaded."""
     pipeline = _pipeline(checkpoint)
     study, *others = studies_for(pipeline, sources, reading, [person] if person else ())
@@ -100,7 +104,9 @@ def decode(
         for _ in write_clips():
             pass
     notes = notes_on([epochs.study], epochs.signal)
-    decoded = Decoded(pipeline.checkpoint.name, foreign, FOREIGN if foreign else None, notes, settings.model_dump(), joined, clips)
+    decoded = Decoded(
+        pipeline.checkpoint.name, foreign, FOREIGN if foreign else None, notes, settings.model_dump(), joined, clips
+    )
     (out / RESULT).write_text(json.dumps(vars(decoded), indent=1), encoding="utf-8")
     return decoded
 
@@ -121,8 +127,16 @@ def train(
     studies = open_for_training(sources, recipe, reading, people)
     note(*notes_on(studies))
     # A model card is shared, so it names files without their folders.
-    public = recipe.model_copy(update={key: Path(path).name for key in ("backbone", "init", "motion_adapter") if (path := getattr(recipe, key)) and Path(path).exists()})
-    command = train_command([Path(source).name for source in as_list(sources)], Path(out).name, public, reading or Reading(), people)
+    public = recipe.model_copy(
+        update={
+            key: Path(path).name
+            for key in ("backbone", "init", "motion_adapter")
+            if (path := getattr(recipe, key)) and Path(path).exists()
+        }
+    )
+    command = train_command(
+        [Path(source).name for source in as_list(sources)], Path(out).name, public, reading or Reading(), people
+    )
     return train_studies(studies, Path(out), recipe, command, resume, overwrite)
 
 
@@ -141,4 +155,6 @@ def evaluate(
         return evaluate_pipeline(pipeline, studies, plan or Plan())
     from eeg2video_core.training import cross_validation
 
-    return cross_validation.cross_validate(studies, cross_validation.recipe_like(pipeline.info, pipeline.backbone.source), plan or Plan())
+    return cross_validation.cross_validate(
+        studies, cross_validation.recipe_like(pipeline.info, pipeline.backbone.source), plan or Plan()
+    )

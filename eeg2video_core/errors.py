@@ -28,7 +28,9 @@ def explain(error: BaseException) -> str | None:
     """A message for an error that the user can mend; None for one that is a fault of ours."""
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, MemoryError) or any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+    if isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory")
+    ):
         return f"Out of memory. Close other programs, or choose a smaller preset or size. {_KEPT}"
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left" in str(error):
         return f"The disk is full. Free some space. {_KEPT}"

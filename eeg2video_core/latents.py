@@ -29,5 +29,9 @@ def latents_of(study: Study, backbone: Backbone, size: Size) -> tuple[Tensor, Te
         clips = in_groups(study, [group]).clips(size)
         index[study.trials["group"] == group] = clips.index + sum(map(len, parts))
         keep = backbone.fingerprint and len(clips.frames) > _WORTH_CACHING
-        parts.append(cached(partial(encode, clips.frames), backbone.fingerprint, size, clips.frames) if keep else encode(clips.frames))
+        parts.append(
+            cached(partial(encode, clips.frames), backbone.fingerprint, size, clips.frames)
+            if keep
+            else encode(clips.frames)
+        )
     return torch.as_tensor(np.concatenate(parts)), torch.as_tensor(index)

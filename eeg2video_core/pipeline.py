@@ -90,7 +90,9 @@ class Pipeline:
         """`checkpoint` is a folder, a Hub id or a bundled name."""
         return cls(Checkpoint.load(checkpoint, backbone).to(best_device()))
 
-    def reconstruct(self, epoch: np.ndarray, settings: Settings | None = None, person: int | None = None) -> Reconstruction:
+    def reconstruct(
+        self, epoch: np.ndarray, settings: Settings | None = None, person: int | None = None
+    ) -> Reconstruction:
         """`epoch` is (channels, n_times) in volts, with the checkpoint's channels and rate."""
         decoding = self.decode(epoch, person)
         generation = self.generate(decoding.conditioning, settings or Settings())
@@ -115,7 +117,9 @@ class Pipeline:
         attention: list[Tensor] = []
         prediction = Prediction.joined([self.decoder.paths(encoding, attention=attention)])  # 3. the three paths
         layout_attention = attention[0][0] if attention else None
-        return Decoding(epoch, filtered, cleaned, z_scored, encoding, layout_attention, self.condition(prediction), person)
+        return Decoding(
+            epoch, filtered, cleaned, z_scored, encoding, layout_attention, self.condition(prediction), person
+        )
 
     @torch.no_grad()
     def condition(self, prediction: Prediction) -> Conditioning:

@@ -24,7 +24,9 @@ def track(items: Sequence[Item], description: str, done: int = 0) -> Iterator[It
     """Iterate over `items` under a progress bar. `done` counts the items that an earlier run finished."""
     total, listen = done + len(items), listener.get()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, TimeRemainingColumn(elapsed_when_finished=True), console=console, disable=bool(listen)) as bar:
+    with Progress(
+        *columns, TimeRemainingColumn(elapsed_when_finished=True), console=console, disable=bool(listen)
+    ) as bar:
         task = bar.add_task(description, total=total, completed=done)
         for count, item in enumerate(items, done):
             if listen:

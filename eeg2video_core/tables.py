@@ -52,7 +52,9 @@ def read_table(path: Path, key_columns: set[str]) -> pd.DataFrame:
         raise InputError(f"{path.name} has two columns called {twice[0]}.")
     for line, row in cells.items():
         if any(row[len(header) :]):
-            raise InputError(f"{path.name}, line {line}: more cells than columns. Quote a cell that holds “{delimiter}”.")
+            raise InputError(
+                f"{path.name}, line {line}: more cells than columns. Quote a cell that holds “{delimiter}”."
+            )
     kept = {
         line: [*row, *[""] * len(header)][: len(header)]
         for line, row in cells.items()

@@ -50,7 +50,9 @@ class Video:
     def open(cls, path: Path) -> "Video":
         with reading(path.name, "a video"), av.open(str(checked_file(path)), options=_OPEN) as container:
             stream = container.streams.video[0]
-            packets = sorted((_stamp(p), p.duration or 0) for p in container.demux(stream) if p.size and not p.is_discard)
+            packets = sorted(
+                (_stamp(p), p.duration or 0) for p in container.demux(stream) if p.size and not p.is_discard
+            )
             stamps = np.array([stamp for stamp, _ in packets])
             ends = stamps[-1] + (packets[-1][1] or np.diff(stamps)[-1])
             times = (np.append(stamps, ends) - stamps[0]) * float(stream.time_base or 0)
@@ -103,7 +105,9 @@ class Video:
     def _nothing_leads(self, key: int, wanted: set[int], found: dict[int, np.ndarray]) -> bool:
         """Frames shown just before a key frame may be stored after it, and still build on earlier ones."""
         index = int(np.searchsorted(self.stamps, key))
-        return not any(stamp in wanted and stamp not in found for stamp in self.stamps[max(0, index - 16) : index].tolist())
+        return not any(
+            stamp in wanted and stamp not in found for stamp in self.stamps[max(0, index - 16) : index].tolist()
+        )
 
 
 def _stamp(packet: av.Packet) -> int:
@@ -131,7 +135,9 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, p
 
 def strip(frames: np.ndarray, gap: int = 4) -> np.ndarray:
     """Frames side by side, on white."""
-    return np.concatenate(np.pad(frames, [(0, 0), (gap // 2,) * 2, (gap // 2,) * 2, (0, 0)], constant_values=255), axis=1)
+    return np.concatenate(
+        np.pad(frames, [(0, 0), (gap // 2,) * 2, (gap // 2,) * 2, (0, 0)], constant_values=255), axis=1
+    )
 
 
 def write_strips(path: Path, clips: Sequence[np.ndarray]) -> None:

@@ -48,7 +48,9 @@ class DecodeTab:
         with gr.Accordion("Download and share", open=False):
             self.link = gr.HTML(js_on_load=None)
             self.prepare = gr.Button("Make the MP4, GIF, frame strip, arrays and offline report")
-            self.files = gr.File(label="Downloads", file_count="multiple", interactive=False, elem_id="downloads", height=230)
+            self.files = gr.File(
+                label="Downloads", file_count="multiple", interactive=False, elem_id="downloads", height=230
+            )
 
     def _folded_controls(self) -> None:
         add = self.desk.add
@@ -57,7 +59,15 @@ class DecodeTab:
             add("band", gr.Radio, [NOTHING, *BANDS], label="Band")
             add("stretch", gr.Radio, [NOTHING, *QUARTERS], label="Stretch of time")
         with gr.Accordion("Motion, guidance, steps, seed and simulated noise", open=False):
-            add("noise", gr.Slider, 0, 4, step=0.25, label="Simulated noise", info="0 is clean, and 3 is as hard as SEED-DV. The clips stay convincing while they stop being right.")
+            add(
+                "noise",
+                gr.Slider,
+                0,
+                4,
+                step=0.25,
+                label="Simulated noise",
+                info="0 is clean, and 3 is as hard as SEED-DV. The clips stay convincing while they stop being right.",
+            )
             add("motion", gr.Radio, ["predicted", "slow", "fast"], label="Motion")
             add("guidance", gr.Slider, 1, 8, step=0.5, label="Guidance")
             add("steps", gr.Slider, 1, MOST_STEPS, step=1, label="DDIM steps")
@@ -67,36 +77,57 @@ class DecodeTab:
         if choice.source == "upload" and not choice.upload:
             return {self.hero: '<p class="note">Drop a file above to begin.</p>'} | self.upload.offer(None)
         showing = self.workshop.show(choice)
-        link = f'<a href="{choice.link}" id="example-link">A link to this example, with its settings</a>' if choice.link else "Only bundled examples have links."
+        link = (
+            f'<a href="{choice.link}" id="example-link">A link to this example, with its settings</a>'
+            if choice.link
+            else "Only bundled examples have links."
+        )
         return {self.hero: views.hero(showing), self.link: link} | self.upload.offer(showing)
 
     def _timeline(self, showing: Showing) -> Any:
         """True and decoded brightness over neighbouring clips, where frames come too fast to play."""
         shelf, size = showing.shelf, showing.shelf.pipeline.info.frame_size
         rows = shelf.neighbours(showing.row, TIMELINE_SECONDS)
-        if not (views.as_strips(shelf) and showing.full.model and shelf.study.stimuli and shelf.pipeline.decoder.structural and len(rows) > 1):
+        if not (
+            views.as_strips(shelf)
+            and showing.full.model
+            and shelf.study.stimuli
+            and shelf.pipeline.decoder.structural
+            and len(rows) > 1
+        ):
             return gr.Plot(visible=False)
         lesion = showing.choice.lesion(shelf.signal)
 
         def draw() -> object:
-            layouts = [shelf.pipeline.decode(shelf.epochs[row], shelf.person, lesion).conditioning.layout for row in rows]
-            decoded = np.concatenate([shelf.pipeline.backbone.autoencoder.decode(each) for each in layouts if each is not None])
+            layouts = [
+                shelf.pipeline.decode(shelf.epochs[row], shelf.person, lesion).conditioning.layout for row in rows
+            ]
+            decoded = np.concatenate(
+                [shelf.pipeline.backbone.autoencoder.decode(each) for each in layouts if each is not None]
+            )
             trials = shelf.study.trials.iloc[rows]
             times = trials[["onset"]].to_numpy() + trials[["duration"]].to_numpy() * np.arange(N_FRAMES) / N_FRAMES
             return brightness(times.ravel(), np.concatenate(shelf.study.take(rows).clips(size)[:]), decoded)
 
-        return gr.Plot(self.workshop.fragments.get((self.workshop.shelf_key(showing.choice), rows[0], lesion), draw), visible=True)
+        return gr.Plot(
+            self.workshop.fragments.get((self.workshop.shelf_key(showing.choice), rows[0], lesion), draw), visible=True
+        )
 
     def show_controls(self, choice: Choice) -> Updates:
         if choice.source == "upload" and not choice.upload:
             return {self.control_row: "", self.timeline: gr.Plot(visible=False)}
         showing = self.workshop.show(choice)
         controls = self.workshop.controls(showing)
-        return {self.control_row: views.control_row(showing, controls) if controls else "", self.timeline: self._timeline(showing)}
+        return {
+            self.control_row: views.control_row(showing, controls) if controls else "",
+            self.timeline: self._timeline(showing),
+        }
 
     def change_source(self, choice: Choice) -> Updates:
         checkpoint = choice.checkpoint if choice.source == "upload" else choice.source
-        return self.desk.set(checkpoint=checkpoint, clip_number=1, anyway=False) | {self.upload.panel: gr.Column(visible=choice.source == "upload")}
+        return self.desk.set(checkpoint=checkpoint, clip_number=1, anyway=False) | {
+            self.upload.panel: gr.Column(visible=choice.source == "upload")
+        }
 
     def step(self, choice: Choice, by: int) -> int:
         count = len(self.workshop.shelf(choice).study)
@@ -106,16 +137,44 @@ class DecodeTab:
         showing = self.workshop.show(choice)
         title = f"EEG2Video: {showing.shelf.study.name}, clip {showing.row + 1}, checkpoint {showing.checkpoint_label}"
         said = views.notes(showing) + [f"Changes: {', '.join(choice.changes)}."] * bool(choice.changes)
-        return [str(path) for path in write_downloads(showing.current, self.workshop.model_of(showing), title, said, download_folder())]
+        return [
+            str(path)
+            for path in write_downloads(
+                showing.current, self.workshop.model_of(showing), title, said, download_folder()
+            )
+        ]
 
     def wire(self, opened: Any) -> None:
         """`opened` fires once the page has its token and the settings of any link."""
         desk, controls = self.desk, self.desk.controls
-        switched = desk.on(controls["source"].input, self.change_source, [*(controls[name] for name in ("checkpoint", "clip_number", "anyway")), self.upload.panel], lane="light")
+        switched = desk.on(
+            controls["source"].input,
+            self.change_source,
+            [*(controls[name] for name in ("checkpoint", "clip_number", "anyway")), self.upload.panel],
+            lane="light",
+        )
         for button, by in ((self.previous, -1), (self.next, 1)):
             desk.on(button.click, lambda choice, by=by: self.step(choice, by), [controls["clip_number"]], lane="light")
-        new_shelf = [opened.then, switched.then, controls["checkpoint"].input, controls["noise"].change, *self.upload.wire()]
-        same_shelf = (*SWITCHES, "clip_number", "motion", "guidance", "steps", "seed", "region", "band", "stretch", "anyway", "truth")
+        new_shelf = [
+            opened.then,
+            switched.then,
+            controls["checkpoint"].input,
+            controls["noise"].change,
+            *self.upload.wire(),
+        ]
+        same_shelf = (
+            *SWITCHES,
+            "clip_number",
+            "motion",
+            "guidance",
+            "steps",
+            "seed",
+            "region",
+            "band",
+            "stretch",
+            "anyway",
+            "truth",
+        )
         triggers = [*new_shelf, *(controls[name].change for name in same_shelf)]
         shown = desk.on(triggers, self.show, [self.hero, self.link, *self.upload.offer_parts])
         desk.on([shown.success], self.show_controls, [self.control_row, self.timeline], lane="background", quiet=True)

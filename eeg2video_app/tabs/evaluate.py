@@ -16,38 +16,85 @@ from eeg2video_core.figures.evaluation_report import calibration, confusion, exp
 from eeg2video_core.studies.sources import BUNDLED, bundled_study
 from eeg2video_core.training.cross_validation import cross_validate, recipe_like
 
-_EXTRAS = [("DINOv2 distances", "dino"), ("Frame N-way", "frame-nway"), ("Video N-way", "video-nway"), ("LPIPS", "lpips"), ("FID", "fid")]
+_EXTRAS = [
+    ("DINOv2 distances", "dino"),
+    ("Frame N-way", "frame-nway"),
+    ("Video N-way", "video-nway"),
+    ("LPIPS", "lpips"),
+    ("FID", "fid"),
+]
 
 
 class EvaluateTab:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.workshop = desk, desk.workshop
         with gr.Row():
-            self.checkpoint = gr.Dropdown(self.workshop.visitor(Choice()).checkpoint_choices(), value="simulated", label="Checkpoint", elem_id="evaluate-checkpoint")
+            self.checkpoint = gr.Dropdown(
+                self.workshop.visitor(Choice()).checkpoint_choices(),
+                value="simulated",
+                label="Checkpoint",
+                elem_id="evaluate-checkpoint",
+            )
             self.study = gr.Dropdown(STUDIES, value="simulated", label="Study", elem_id="evaluate-study")
-            self.clips = gr.Slider(0, MOST_EVALUATED_CLIPS, 40, step=4, label="Clips to generate", info="Spread evenly; 200 is all of a SEED-DV block.", elem_id="evaluate-clips")
+            self.clips = gr.Slider(
+                0,
+                MOST_EVALUATED_CLIPS,
+                40,
+                step=4,
+                label="Clips to generate",
+                info="Spread evenly; 200 is all of a SEED-DV block.",
+                elem_id="evaluate-clips",
+            )
         with gr.Accordion("More scores, and cross-validation", open=False):
-            self.extras = gr.CheckboxGroup(_EXTRAS, label="Scores that need a pretrained network", info="Each downloads its network once, and takes minutes on a CPU.")
-            self.folds = gr.Checkbox(label="Cross-validate: train the encoder anew with each group held out", visible=not self.workshop.policy.public)
+            self.extras = gr.CheckboxGroup(
+                _EXTRAS,
+                label="Scores that need a pretrained network",
+                info="Each downloads its network once, and takes minutes on a CPU.",
+            )
+            self.folds = gr.Checkbox(
+                label="Cross-validate: train the encoder anew with each group held out",
+                visible=not self.workshop.policy.public,
+            )
         with gr.Row():
             self.run = gr.Button("Evaluate", variant="primary")
             self.ablate = gr.Button("Evaluate with the ablation table")
-        self.results = gr.HTML('<p class="fine">Every score is measured on held-out clips, and stands beside its controls.</p>', js_on_load=None, elem_id="results", min_height=120)
+        self.results = gr.HTML(
+            '<p class="fine">Every score is measured on held-out clips, and stands beside its controls.</p>',
+            js_on_load=None,
+            elem_id="results",
+            min_height=120,
+        )
         with gr.Row(visible=False) as self.plots:
-            self.confusion, self.calibration = gr.Plot(label="Confusion", scale=3), gr.Plot(label="Calibration", scale=2)
+            self.confusion, self.calibration = (
+                gr.Plot(label="Confusion", scale=3),
+                gr.Plot(label="Calibration", scale=2),
+            )
         self.files = gr.File(label="Export", file_count="multiple", interactive=False, visible=False, elem_id="exports")
         self.gallery = gr.HTML(js_on_load=None, elem_id="gallery")
 
-    def evaluate(self, choice: Choice, ablations: bool, checkpoint: str, study: str, clips: int, extras: list[str], folds: bool) -> Updates:
+    def evaluate(
+        self, choice: Choice, ablations: bool, checkpoint: str, study: str, clips: int, extras: list[str], folds: bool
+    ) -> Updates:
         visitor = self.workshop.visitor(choice)
         if visitor.policy.public and folds:
             raise InputError("Cross-validation trains many models. Run the app on your own computer for it.")
         label, place = visitor.checkpoint(checkpoint)
-        pipeline, plan = self.workshop.pipeline(place), Plan(min(int(clips), MOST_EVALUATED_CLIPS), ablations=ablations, extras=tuple(extras))
+        pipeline, plan = (
+            self.workshop.pipeline(place),
+            Plan(min(int(clips), MOST_EVALUATED_CLIPS), ablations=ablations, extras=tuple(extras)),
+        )
         uploaded = study not in BUNDLED
-        studies = self.workshop.studies(choice.model_copy(update={"source": "upload"}), pipeline.info.timing) if uploaded else [bundled_study(study)]
+        studies = (
+            self.workshop.studies(choice.model_copy(update={"source": "upload"}), pipeline.info.timing)
+            if uploaded
+            else [bundled_study(study)]
+        )
         with visitor.confined() if uploaded else nullcontext():
-            report = cross_validate(studies, recipe_like(pipeline.info, pipeline.backbone.source), plan) if folds else evaluate_pipeline(pipeline, studies, plan)
+            report = (
+                cross_validate(studies, recipe_like(pipeline.info, pipeline.backbone.source), plan)
+                if folds
+                else evaluate_pipeline(pipeline, studies, plan)
+            )
         report.title = report.title if folds else f"{label} on {', '.join(each.name for each in studies)}"
         return {
             self.results: views.html("results.html", report=report),
@@ -62,9 +109,19 @@ class EvaluateTab:
         inputs = [self.checkpoint, self.study, self.clips, self.extras, self.folds]
         outputs = [self.results, self.plots, self.confusion, self.calibration, self.files, self.gallery]
         for button, ablations in ((self.run, False), (self.ablate, True)):
-            self.desk.on(button.click, lambda choice, *values, ablations=ablations: self.evaluate(choice, ablations, *values), outputs, inputs, self.results, "evaluation", trigger_mode="once")
+            self.desk.on(
+                button.click,
+                lambda choice, *values, ablations=ablations: self.evaluate(choice, ablations, *values),
+                outputs,
+                inputs,
+                self.results,
+                "evaluation",
+                trigger_mode="once",
+            )
 
         def follow_decode(choice: Choice) -> tuple[Any, str]:
-            return gr.update(choices=self.workshop.visitor(choice).checkpoint_choices(), value=choice.checkpoint), choice.source
+            return gr.update(
+                choices=self.workshop.visitor(choice).checkpoint_choices(), value=choice.checkpoint
+            ), choice.source
 
         self.desk.on(tab.select, follow_decode, [self.checkpoint, self.study], lane="light")

@@ -24,9 +24,16 @@ class JobMonitor:
     def __init__(self, desk: Desk, token: Any) -> None:
         self.desk, self.token = desk, token
         self.choice = gr.Dropdown(label="Jobs", elem_id="jobs", allow_custom_value=True)
-        self.status = gr.HTML('<p class="fine">No jobs yet. A job runs in its own process, so Decode stays usable.</p>', js_on_load=None, elem_id="job-status", min_height=70)
+        self.status = gr.HTML(
+            '<p class="fine">No jobs yet. A job runs in its own process, so Decode stays usable.</p>',
+            js_on_load=None,
+            elem_id="job-status",
+            min_height=70,
+        )
         with gr.Row():
-            self.buttons = {name: gr.Button(name, size="md", min_width=90) for name in ("Cancel", "Resume", "Download", "Delete")}
+            self.buttons = {
+                name: gr.Button(name, size="md", min_width=90) for name in ("Cancel", "Resume", "Download", "Delete")
+            }
         self.file = gr.File(label="Checkpoint", interactive=False, visible=False, elem_id="job-download")
         self.curves = gr.Plot(show_label=False, container=False, elem_id="curves")
         self.log = gr.Textbox(label="Log", lines=6, max_lines=6, interactive=False, elem_id="job-log")
@@ -36,20 +43,42 @@ class JobMonitor:
         return self.desk.workshop.visitor(choice).queue.find(name)
 
     def listing(self, choice: Choice, name: str | None = None) -> Updates:
-        jobs = {job.folder.name: f"{job.spec.title} ({job.folder.name[:15]})" for job in self.desk.workshop.visitor(choice).queue.jobs()}
-        return {self.choice: gr.update(choices=[(label, key) for key, label in jobs.items()], value=name if name in jobs else next(iter(jobs), None))}
+        jobs = {
+            job.folder.name: f"{job.spec.title} ({job.folder.name[:15]})"
+            for job in self.desk.workshop.visitor(choice).queue.jobs()
+        }
+        return {
+            self.choice: gr.update(
+                choices=[(label, key) for key, label in jobs.items()],
+                value=name if name in jobs else next(iter(jobs), None),
+            )
+        }
 
     def refresh(self, choice: Choice, name: str | None) -> Updates:
         if not name:
-            return {self.status: '<p class="fine">No jobs yet.</p>', self.curves: None, self.log: "", self.timer: gr.Timer(active=False)}
+            return {
+                self.status: '<p class="fine">No jobs yet.</p>',
+                self.curves: None,
+                self.log: "",
+                self.timer: gr.Timer(active=False),
+            }
         job = self._job(choice, name)
-        (state, message), (share, left), samples = job.status(), job.progress(), job.curves_file.with_name("samples.png")
+        (state, message), (share, left), samples = (
+            job.status(),
+            job.progress(),
+            job.curves_file.with_name("samples.png"),
+        )
         status = views.html(
             "job.html", state=state, message=message, title=job.spec.title, share=1 if state == "finished" else share, left=in_words(left),
             scores=CheckpointInfo.read(job.out).scores if (job.out / INFO).exists() else None,
             samples=data_uri(np.asarray(Image.open(samples))) if samples.exists() else None,
         )  # fmt: skip
-        return {self.status: status, self.curves: loss_curves(job.curves()), self.log: job.log(), self.timer: gr.Timer(active=state in ("queued", "running"))}
+        return {
+            self.status: status,
+            self.curves: loss_curves(job.curves()),
+            self.log: job.log(),
+            self.timer: gr.Timer(active=state in ("queued", "running")),
+        }
 
     def cancel(self, choice: Choice, name: str | None) -> None:
         self.desk.workshop.visitor(choice).queue.cancel(self._job(choice, name))
@@ -81,4 +110,6 @@ class JobMonitor:
         ask = "(...values) => confirm('Delete this job, with its checkpoint and its copy of the data?') ? values : [...values.slice(0, -2), null, null]"
         desk.on(buttons["Delete"].click, self.delete, name, name, lane="light", js=ask)
         triggers = [self.timer.tick, self.choice.change, listed.then, resumed.then]
-        desk.on(triggers, self.refresh, [self.status, self.curves, self.log, self.timer], name, lane="light", quiet=True)
+        desk.on(
+            triggers, self.refresh, [self.status, self.curves, self.log, self.timer], name, lane="light", quiet=True
+        )

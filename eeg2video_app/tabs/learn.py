@@ -15,7 +15,10 @@ _ON_CLICK = """element.addEventListener('click', (event) => {
     const step = event.target.closest('[data-step]');
     if (step) trigger('click', {step: Number(step.dataset.step)});
 });"""
-_PLAIN = {name: Choice.model_fields[name].default for name in ("dana", "vit", "clip", "temporal", "motion", "region", "band", "stretch")}
+_PLAIN = {
+    name: Choice.model_fields[name].default
+    for name in ("dana", "vit", "clip", "temporal", "motion", "region", "band", "stretch")
+}
 
 
 class LearnTab:
@@ -27,9 +30,17 @@ class LearnTab:
             with gr.Column(scale=2, min_width=300):
                 self.text = gr.HTML(js_on_load=None, min_height=400)
                 with gr.Row():
-                    self.back, self.next = gr.Button("← Back", elem_id="learn-back"), gr.Button("Next →", variant="primary", elem_id="learn-next")
+                    self.back, self.next = (
+                        gr.Button("← Back", elem_id="learn-back"),
+                        gr.Button("Next →", variant="primary", elem_id="learn-next"),
+                    )
             with gr.Column(scale=3, min_width=300):
-                self.option = gr.Radio([(name, index) for index, name in enumerate(LESSONS[0].options)], value=0, label=LESSONS[0].control, elem_id="learn-option")
+                self.option = gr.Radio(
+                    [(name, index) for index, name in enumerate(LESSONS[0].options)],
+                    value=0,
+                    label=LESSONS[0].control,
+                    elem_id="learn-option",
+                )
                 self.plot = gr.Plot(show_label=False, container=False, elem_id="learn-plot")
 
     def draw(self, choice: Choice, step: int, option: int = 0) -> Updates:
@@ -42,8 +53,12 @@ class LearnTab:
             figure = message(str(error))
         return {
             self.diagram: views.html("diagram.html", lessons=LESSONS, step=step),
-            self.text: views.html("lesson.html", lesson=lesson, shapes=shapes_of(lesson, showing), simulated=showing.shelf.study.simulated),
-            self.option: gr.update(choices=[(name, index) for index, name in enumerate(lesson.options)], value=option, label=lesson.control),
+            self.text: views.html(
+                "lesson.html", lesson=lesson, shapes=shapes_of(lesson, showing), simulated=showing.shelf.study.simulated
+            ),
+            self.option: gr.update(
+                choices=[(name, index) for index, name in enumerate(lesson.options)], value=option, label=lesson.control
+            ),
             self.plot: figure.update_layout(font_size=16).update_annotations(font_size=17),
         }
 

@@ -26,7 +26,9 @@ class Picker:
             with gr.Row():
                 self.group = gr.Dropdown([ALL], label="Block or group", elem_id="pick-group", allow_custom_value=True)
                 self.label = gr.Dropdown([ALL], label="Concept", elem_id="pick-label", allow_custom_value=True)
-                self.page = gr.Dropdown([ALL], label="Thumbnails from clip", elem_id="pick-page", allow_custom_value=True)
+                self.page = gr.Dropdown(
+                    [ALL], label="Thumbnails from clip", elem_id="pick-page", allow_custom_value=True
+                )
                 desk.add("clip_number", gr.Number, label="Clip number", precision=0, step=1)
             self.tiles = gr.HTML(elem_id="thumbnails", min_height=240, js_on_load=_ON_CLICK)
 
@@ -43,7 +45,10 @@ class Picker:
         rows = matching[pages.index(page) * views.THUMBNAILS :][: views.THUMBNAILS].tolist()
         pictures = choice.source != "upload" or not shelf.study.has("block") or len(rows) <= FEW
         with self.workshop.visitor(choice).confined() if choice.source == "upload" else nullcontext():
-            tiles = self.workshop.fragments.get((self.workshop.shelf_key(choice), tuple(rows)), lambda: views.thumbnails(shelf, rows, pictures) if rows else "No clip matches.")
+            tiles = self.workshop.fragments.get(
+                (self.workshop.shelf_key(choice), tuple(rows)),
+                lambda: views.thumbnails(shelf, rows, pictures) if rows else "No clip matches.",
+            )
         labels = [] if shelf.labels is None else sorted(set(shelf.labels.tolist()), key=natural)[:1000]
         return {
             self.tiles: tiles,
@@ -55,11 +60,13 @@ class Picker:
     def wire(self, new_shelf: list[Any]) -> None:
         filters, number = [self.group, self.label, self.page], self.desk.controls["clip_number"]
         self.desk.on(new_shelf, self.draw, [self.tiles, *filters], lane="background", quiet=True)
-        self.desk.on([each.input for each in filters], self.draw, [self.tiles, *filters], filters, self.tiles, lane="background")
+        self.desk.on(
+            [each.input for each in filters], self.draw, [self.tiles, *filters], filters, self.tiles, lane="background"
+        )
 
         def picked(event: gr.EventData) -> int:
             return int(event.clip)
 
-        self.tiles.click(picked, None, number, show_progress="hidden", api_visibility="undocumented", trigger_mode="always_last").then(
-            None, js="() => document.getElementById('hero').scrollIntoView({behavior: 'smooth', block: 'center'})"
-        )
+        self.tiles.click(
+            picked, None, number, show_progress="hidden", api_visibility="undocumented", trigger_mode="always_last"
+        ).then(None, js="() => document.getElementById('hero').scrollIntoView({behavior: 'smooth', block: 'center'})")

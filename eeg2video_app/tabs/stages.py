@@ -15,7 +15,9 @@ class StageExplorer:
         self.desk = desk
         self.is_open = gr.Checkbox(False, visible="hidden", container=False)
         with gr.Accordion("Open a stage", open=False) as self.fold:
-            self.stage = gr.Radio(list(STAGES), value=next(iter(STAGES)), label="Stage", container=False, elem_id="stage")
+            self.stage = gr.Radio(
+                list(STAGES), value=next(iter(STAGES)), label="Stage", container=False, elem_id="stage"
+            )
             with gr.Row(elem_classes="stage-tools"):
                 self.caption = gr.HTML(js_on_load=None, scale=2)
                 self.tools = {
@@ -26,18 +28,30 @@ class StageExplorer:
                 }
             self.plot = gr.Plot(show_label=False, container=False, elem_id="stage-plot")
 
-    def draw(self, choice: Choice, is_open: bool, name: str, channel: str | None, layer: int, head: int, step: int) -> Updates:
+    def draw(
+        self, choice: Choice, is_open: bool, name: str, channel: str | None, layer: int, head: int, step: int
+    ) -> Updates:
         if not is_open:
             return {self.plot: gr.skip()}
         exhibit, stage = self.desk.workshop.show(choice).current, STAGES[name]
         steps = len(exhibit.model.generation.trace.guesses) if exhibit.model else 2
-        options: dict[str, dict[str, Any]] = {"channel": {"choices": list(exhibit.signal.ch_names)}, "step": {"maximum": max(2, steps, step)}}
-        tools = {tool: gr.update(visible=key in stage.controls, **options.get(key, {})) for key, tool in self.tools.items()}
-        return tools | {self.plot: stage.draw(exhibit, Focus(channel, int(layer), int(head), int(step))), self.caption: stage.caption}
+        options: dict[str, dict[str, Any]] = {
+            "channel": {"choices": list(exhibit.signal.ch_names)},
+            "step": {"maximum": max(2, steps, step)},
+        }
+        tools = {
+            tool: gr.update(visible=key in stage.controls, **options.get(key, {})) for key, tool in self.tools.items()
+        }
+        return tools | {
+            self.plot: stage.draw(exhibit, Focus(channel, int(layer), int(head), int(step))),
+            self.caption: stage.caption,
+        }
 
     def wire(self, shown: Any) -> None:
         self.fold.expand(None, None, self.is_open, js="() => true")
         self.fold.collapse(None, None, self.is_open, js="() => false")
         inputs = [self.is_open, self.stage, *self.tools.values()]
         triggers = [shown.success, self.is_open.change, *(each.input for each in inputs[1:])]
-        self.desk.on(triggers, self.draw, [self.plot, self.caption, *self.tools.values()], inputs, lane="figures", quiet=True)
+        self.desk.on(
+            triggers, self.draw, [self.plot, self.caption, *self.tools.values()], inputs, lane="figures", quiet=True
+        )

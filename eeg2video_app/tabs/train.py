@@ -17,7 +17,12 @@ from eeg2video_core.errors import InputError
 from eeg2video_core.jobs.record import Cloud
 from eeg2video_core.models.backbone import COMPACT
 
-STUDIES = [("Flicker, 20 codes (real EEG)", "flicker-codes"), ("Flicker, frame by frame (real EEG)", "flicker"), ("Simulated SEED-DV", "simulated"), ("My upload, from the Decode tab", "upload")]
+STUDIES = [
+    ("Flicker, 20 codes (real EEG)", "flicker-codes"),
+    ("Flicker, frame by frame (real EEG)", "flicker"),
+    ("Simulated SEED-DV", "simulated"),
+    ("My upload, from the Decode tab", "upload"),
+]
 _HARDWARE = ["t4-small", "l4x1", "a10g-small", "a10g-large", "a100-large", "cpu-upgrade"]
 _SIZES = {"128 × 128": None, "256 × 256": (256, 256), "512 × 288": (512, 288)}
 _NEW = "(nothing)"
@@ -33,13 +38,27 @@ class TrainTab:
                 with gr.Row():
                     self.check = gr.Button("Check")
                     self.start = gr.Button("Start", variant="primary", interactive=False)
-                self.plan = gr.HTML('<p class="fine">Check the form to see the command and how long it will take.</p>', js_on_load=None, elem_id="plan", min_height=110)
-                self.archive = gr.File(label="Or upload a checkpoint (zip)", file_types=[".zip"], height=130, elem_id="checkpoint-zip")
+                self.plan = gr.HTML(
+                    '<p class="fine">Check the form to see the command and how long it will take.</p>',
+                    js_on_load=None,
+                    elem_id="plan",
+                    min_height=110,
+                )
+                self.archive = gr.File(
+                    label="Or upload a checkpoint (zip)", file_types=[".zip"], height=130, elem_id="checkpoint-zip"
+                )
             with gr.Column(scale=3, min_width=320):
                 self.monitor = JobMonitor(desk, self.form["token"])
 
     def _form(self, public: bool) -> dict[str, Any]:
-        form = {"study": gr.Dropdown(STUDIES + [("A folder or table on this computer", "folder")] * (not public), value="flicker-codes", label="Study", elem_id="train-study")}
+        form = {
+            "study": gr.Dropdown(
+                STUDIES + [("A folder or table on this computer", "folder")] * (not public),
+                value="flicker-codes",
+                label="Study",
+                elem_id="train-study",
+            )
+        }
         form["folder"] = gr.Textbox(label="Its path", visible=False, max_lines=1, elem_id="train-folder")
         form["stages"] = gr.CheckboxGroup(["autoencoder", "eeg", "generator"], value=["eeg"], label="Stages")
         with gr.Row():
@@ -49,15 +68,36 @@ class TrainTab:
         with gr.Group(visible=False) as self.cloud:
             form["hardware"] = gr.Dropdown(_HARDWARE, value="l4x1", label="Hardware", allow_custom_value=True)
             form["minutes"] = gr.Number(60, label="Time limit in minutes", precision=0)
-            form["token"] = gr.Textbox(label="Your own access token", type="password", info="Used for this job only, and never stored.")
-            self.consent = gr.Checkbox(label="Send the code and this data to a private repository in my Hugging Face account")
+            form["token"] = gr.Textbox(
+                label="Your own access token", type="password", info="Used for this job only, and never stored."
+            )
+            self.consent = gr.Checkbox(
+                label="Send the code and this data to a private repository in my Hugging Face account"
+            )
         with gr.Accordion("Backbone, starting point, window and effort", open=False):
-            form["backbone"] = gr.Dropdown(list(BACKBONES), value=COMPACT, label="Backbone", allow_custom_value=not public, info=None if public else "Or type a Hub id or a folder.")
-            form["init"] = gr.Dropdown([_NEW], value=_NEW, label="Adapt a checkpoint to this person", allow_custom_value=True)
+            form["backbone"] = gr.Dropdown(
+                list(BACKBONES),
+                value=COMPACT,
+                label="Backbone",
+                allow_custom_value=not public,
+                info=None if public else "Or type a Hub id or a folder.",
+            )
+            form["init"] = gr.Dropdown(
+                [_NEW], value=_NEW, label="Adapt a checkpoint to this person", allow_custom_value=True
+            )
             form["size"] = gr.Radio(list(_SIZES), value=next(iter(_SIZES)), label="Frame size")
-            form["window"] = gr.Textbox(label="Window in seconds", placeholder="a clip's duration; or, for example, 0 0.4", max_lines=1, elem_id="train-window")
-            form["effort"] = gr.Number(1, label="Effort", info="Scales the number of steps.", step=0.1, elem_id="train-effort")
-            form["owner_key"] = gr.Textbox(label="Owner's key", type="password", visible=bool(public and self.workshop.policy.owner_key))
+            form["window"] = gr.Textbox(
+                label="Window in seconds",
+                placeholder="a clip's duration; or, for example, 0 0.4",
+                max_lines=1,
+                elem_id="train-window",
+            )
+            form["effort"] = gr.Number(
+                1, label="Effort", info="Scales the number of steps.", step=0.1, elem_id="train-effort"
+            )
+            form["owner_key"] = gr.Textbox(
+                label="Owner's key", type="password", visible=bool(public and self.workshop.policy.owner_key)
+            )
         return form
 
     def _checked(self, choice: Choice, values: tuple[Any, ...]) -> Checked:
@@ -85,9 +125,13 @@ class TrainTab:
         visitor = self.workshop.visitor(choice)
         info = unzip_checkpoint(Path(file), folder := visitor.new_place("checkpoints"))
         try:
-            if visitor.policy.public and (info.backbone not in BACKBONES or info.motion_adapter or max(info.frame_size) > 512):
+            if visitor.policy.public and (
+                info.backbone not in BACKBONES or info.motion_adapter or max(info.frame_size) > 512
+            ):
                 where = "a backbone of its own" if info.backbone == OWN_BACKBONE else "another backbone or size"
-                raise InputError(f"This checkpoint needs {where}, which a public page does not load. Run the app on your own computer.")
+                raise InputError(
+                    f"This checkpoint needs {where}, which a public page does not load. Run the app on your own computer."
+                )
             self.workshop.pipeline(folder)
         except BaseException:
             shutil.rmtree(folder)
@@ -97,11 +141,49 @@ class TrainTab:
 
     def wire(self, tab: Any) -> None:
         desk, form = self.desk, self.form
-        gr.on([each.change for each in form.values()], lambda: gr.Button(interactive=False), None, self.start, show_progress="hidden", api_visibility="undocumented")
-        form["study"].change(lambda study: gr.Textbox(visible=study == "folder"), form["study"], form["folder"], show_progress="hidden", api_visibility="undocumented")
-        form["device"].change(lambda device: gr.Group(visible=device == "cloud"), form["device"], self.cloud, show_progress="hidden", api_visibility="undocumented")
-        desk.on(self.check.click, self.check_form, [self.plan, self.start], list(form.values()), self.plan, lane="background")
-        desk.on(self.start.click, self.start_job, [self.monitor.choice, self.start], [self.consent, *form.values()], lane="background", trigger_mode="once")
+        gr.on(
+            [each.change for each in form.values()],
+            lambda: gr.Button(interactive=False),
+            None,
+            self.start,
+            show_progress="hidden",
+            api_visibility="undocumented",
+        )
+        form["study"].change(
+            lambda study: gr.Textbox(visible=study == "folder"),
+            form["study"],
+            form["folder"],
+            show_progress="hidden",
+            api_visibility="undocumented",
+        )
+        form["device"].change(
+            lambda device: gr.Group(visible=device == "cloud"),
+            form["device"],
+            self.cloud,
+            show_progress="hidden",
+            api_visibility="undocumented",
+        )
+        desk.on(
+            self.check.click,
+            self.check_form,
+            [self.plan, self.start],
+            list(form.values()),
+            self.plan,
+            lane="background",
+        )
+        desk.on(
+            self.start.click,
+            self.start_job,
+            [self.monitor.choice, self.start],
+            [self.consent, *form.values()],
+            lane="background",
+            trigger_mode="once",
+        )
         desk.on(self.archive.upload, self.receive_checkpoint, [self.archive], [self.archive], lane="background")
-        desk.on(tab.select, lambda choice: gr.update(choices=[_NEW, *self.workshop.visitor(choice).checkpoint_choices()]), [form["init"]], lane="light")
+        desk.on(
+            tab.select,
+            lambda choice: gr.update(choices=[_NEW, *self.workshop.visitor(choice).checkpoint_choices()]),
+            [form["init"]],
+            lane="light",
+        )
         self.monitor.wire(tab)

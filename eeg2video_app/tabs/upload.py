@@ -24,7 +24,11 @@ from eeg2video_core.studies.table import as_table
 from eeg2video_core.tables import write_table
 from eeg2video_core.video import read_clip
 
-_ORDERS = [("Not sure (taken as presentation order)", "unknown"), ("Presentation order", "presentation"), ("Sorted by class", "class")]
+_ORDERS = [
+    ("Not sure (taken as presentation order)", "unknown"),
+    ("Presentation order", "presentation"),
+    ("Sorted by class", "class"),
+]
 _READING = ("sfreq", "units", "channels", "order", "block", "epochs")
 _KINDS = "SEED-DV arrays (.npy, .npz, .mat), EDF, BDF, BrainVision, EEGLAB, FIF, Neuroscan, Muse, OpenBCI or CSV. Several files or a zip, up to 2 GB."
 
@@ -34,12 +38,25 @@ class UploadPanel:
         self.desk, self.workshop, add = desk, desk.workshop, desk.add
         add("upload", gr.Textbox, visible=False)
         add("truth", gr.Textbox, visible="hidden", container=False)
-        kept = f"Only you can see what you upload, and it is deleted after {KEEP_HOURS} hours." if desk.workshop.policy.public else "Nothing leaves this computer."
+        kept = (
+            f"Only you can see what you upload, and it is deleted after {KEEP_HOURS} hours."
+            if desk.workshop.policy.public
+            else "Nothing leaves this computer."
+        )
         with gr.Column(visible=False, elem_id="upload-panel") as self.panel:
             with gr.Row(equal_height=True):
                 self.files = gr.File(label="EEG", file_count="multiple", height=170, elem_id="eeg-files")
-                self.receipt = gr.HTML(f"<p>{_KINDS}</p><p>{kept}</p>", scale=2, max_height=170, js_on_load=None, elem_id="receipt")
-            add("order", gr.Radio, _ORDERS, label="In which order are these clips?", info="The array's shape cannot tell, and the labels depend on it.", visible=False)
+                self.receipt = gr.HTML(
+                    f"<p>{_KINDS}</p><p>{kept}</p>", scale=2, max_height=170, js_on_load=None, elem_id="receipt"
+                )
+            add(
+                "order",
+                gr.Radio,
+                _ORDERS,
+                label="In which order are these clips?",
+                info="The array's shape cannot tell, and the labels depend on it.",
+                visible=False,
+            )
             add("person", gr.Dropdown, [""], label="Person", visible=False, allow_custom_value=True)
             with gr.Accordion("Change an assumption, add the true clip, export or delete", open=False):
                 with gr.Row():
@@ -47,9 +64,13 @@ class UploadPanel:
                     add("units", gr.Dropdown, ["auto", "V", "mV", "uV"], label="Units")
                     add("block", gr.Dropdown, ["auto", *"1234567"], label="SEED-DV block")
                     add("epochs", gr.Dropdown, ["auto", "events", "windows"], label="Epochs from")
-                add("channels", gr.Textbox, label="Channel names, one for each row", placeholder="as found", max_lines=1)
+                add(
+                    "channels", gr.Textbox, label="Channel names, one for each row", placeholder="as found", max_lines=1
+                )
                 with gr.Row():
-                    self.true_clip = gr.File(label="The true clip, for comparison only", height=130, elem_id="true-clip")
+                    self.true_clip = gr.File(
+                        label="The true clip, for comparison only", height=130, elem_id="true-clip"
+                    )
                     self.table = gr.File(label="Trial table", interactive=False, height=130, elem_id="trial-table")
                     with gr.Column():
                         self.export = gr.Button("Export the trial table")
@@ -60,35 +81,57 @@ class UploadPanel:
             self.calibrate = gr.Button("Calibrate on this person", variant="primary")
             self.desk.add("anyway", gr.Checkbox, label="Generate anyway", container=False)
         self.outcome = gr.HTML(js_on_load=None, elem_id="calibration")
-        self.offer_parts = [self.offer_row, self.receipt, self.calibrate, *(self.desk.controls[name] for name in ("order", "person"))]
+        self.offer_parts = [
+            self.offer_row,
+            self.receipt,
+            self.calibrate,
+            *(self.desk.controls[name] for name in ("order", "person")),
+        ]
 
     def offer(self, showing: Showing | None) -> Updates:
         """The receipt and the questions for the EEG on show."""
         if showing is None or showing.choice.source != "upload":
-            return {self.offer_row: gr.Row(visible=bool(showing and showing.shelf.foreign)), self.calibrate: gr.Button(visible=False)}
+            return {
+                self.offer_row: gr.Row(visible=bool(showing and showing.shelf.foreign)),
+                self.calibrate: gr.Button(visible=False),
+            }
         shelf = showing.shelf
         names = [study.name for study in self.workshop.studies(showing.choice, shelf.pipeline.info.timing)]
         recording = shelf.study.recordings[shelf.study.trials["recording"][0]]
         notes = [re.sub(r" \(--.*\)", "", note) for note in shelf.notes]  # the options are the command line's
-        questions = self.desk.set(order=gr.Radio(visible=recording.epoched and shelf.study.has("block")), person=gr.update(choices=names, visible=len(names) > 1))
+        questions = self.desk.set(
+            order=gr.Radio(visible=recording.epoched and shelf.study.has("block")),
+            person=gr.update(choices=names, visible=len(names) > 1),
+        )
         receipt_html = views.html("receipt.html", found=receipt([shelf.study]), notes=notes)
-        return questions | {self.offer_row: gr.Row(visible=True), self.calibrate: gr.Button(visible=True), self.receipt: receipt_html}
+        return questions | {
+            self.offer_row: gr.Row(visible=True),
+            self.calibrate: gr.Button(visible=True),
+            self.receipt: receipt_html,
+        }
 
     def receive(self, choice: Choice, files: list[str] | None) -> Updates:
         """The new upload replaces the old only once it has opened. Its checkpoint is one that fits, if there is one."""
         visitor = self.workshop.visitor(choice)
         folder = visitor.receive(files or [])
-        fresh = {name: Choice.model_fields[name].default for name in (*_READING, "truth", "person", "anyway", "clip_number")}
+        fresh = {
+            name: Choice.model_fields[name].default for name in (*_READING, "truth", "person", "anyway", "clip_number")
+        }
         fresh |= {"upload": folder.name}
         try:
-            options = [choice.model_copy(update=fresh | {"checkpoint": key, "source": "upload"}) for key in dict.fromkeys([choice.checkpoint, "simulated", "flicker"])]
+            options = [
+                choice.model_copy(update=fresh | {"checkpoint": key, "source": "upload"})
+                for key in dict.fromkeys([choice.checkpoint, "simulated", "flicker"])
+            ]
             best = min(options, key=lambda option: ((shelf := self.workshop.shelf(option)).foreign, bool(shelf.misfit)))
             self.workshop.show(best)
         except BaseException:
             shutil.rmtree(folder)
             raise
         if choice.upload:
-            shutil.rmtree(folder.parent / Path(choice.upload).name, ignore_errors=True) if re.fullmatch(r"[\w-]+", choice.upload) else None
+            shutil.rmtree(folder.parent / Path(choice.upload).name, ignore_errors=True) if re.fullmatch(
+                r"[\w-]+", choice.upload
+            ) else None
         self.workshop.forget_deleted()
         return self.desk.set(**fresh, checkpoint=best.checkpoint) | {self.outcome: ""}
 
@@ -106,13 +149,19 @@ class UploadPanel:
         for kind in ("uploads", "truths"):
             shutil.rmtree(self.workshop.visitor(choice).folder / kind, ignore_errors=True)
         self.workshop.forget_deleted()
-        return self.desk.set(upload="", truth="") | {self.receipt: "<p>Deleted. Jobs keep their own copy until you delete them on the Train tab.</p>"}
+        return self.desk.set(upload="", truth="") | {
+            self.receipt: "<p>Deleted. Jobs keep their own copy until you delete them on the Train tab.</p>"
+        }
 
     def run_calibration(self, choice: Choice) -> Updates:
         """A short job on this person, then its checkpoint on the first held-out clip."""
         study, visitor = self.workshop.shelf(choice).study, self.workshop.visitor(choice)
         several = len(self.workshop.studies(choice)) > 1
-        job = Order(study="upload", recipe=Recipe(stages=("eeg",)), people=(study.name,) if several else ()).check(self.workshop, choice).submit()
+        job = (
+            Order(study="upload", recipe=Recipe(stages=("eeg",)), people=(study.name,) if several else ())
+            .check(self.workshop, choice)
+            .submit()
+        )
         while job.active:
             if report := listener.get():
                 report(job.progress()[0], f"Calibrating: {job.status()[0]}")
@@ -123,7 +172,9 @@ class UploadPanel:
         key = f"job-{job.folder.name}"
         shelf = self.workshop.shelf(choice.model_copy(update={"checkpoint": key}))
         first = int(np.argmax(shelf.study.trials["group"] == groups_of(shelf.study)[-1])) + 1
-        chosen = self.desk.set(checkpoint=gr.Dropdown(visitor.checkpoint_choices(), value=key), clip_number=first, anyway=False)
+        chosen = self.desk.set(
+            checkpoint=gr.Dropdown(visitor.checkpoint_choices(), value=key), clip_number=first, anyway=False
+        )
         return chosen | {self.outcome: views.html("calibration.html", info=shelf.pipeline.info)}
 
     def wire(self) -> list[Any]:
@@ -134,7 +185,22 @@ class UploadPanel:
         received.then(None, None, self.files, js="() => null")
         desk.on(self.true_clip.change, self.receive_truth, [controls["truth"]], [self.true_clip], lane="background")
         desk.on(self.export.click, self.export_table, [self.table], lane="light")
-        deleted = desk.on(self.delete.click, self.delete_uploads, [controls["upload"], controls["truth"], self.receipt], lane="light")
-        calibrated = desk.on(self.calibrate.click, self.run_calibration, everything, progress_on=self.outcome, lane="light", trigger_mode="once")
+        deleted = desk.on(
+            self.delete.click, self.delete_uploads, [controls["upload"], controls["truth"], self.receipt], lane="light"
+        )
+        calibrated = desk.on(
+            self.calibrate.click,
+            self.run_calibration,
+            everything,
+            progress_on=self.outcome,
+            lane="light",
+            trigger_mode="once",
+        )
         typed = [event for name in ("sfreq", "channels") for event in (controls[name].submit, controls[name].blur)]
-        return [received.success, deleted.success, calibrated.success, *typed, *(controls[name].input for name in ("units", "order", "block", "epochs", "person"))]
+        return [
+            received.success,
+            deleted.success,
+            calibrated.success,
+            *typed,
+            *(controls[name].input for name in ("units", "order", "block", "epochs", "person")),
+        ]

@@ -35,7 +35,11 @@ class Person:
 
     def tensors(self) -> dict[str, Tensor]:
         artefacts = self.preprocessor.artefacts
-        arrays = {"scale": self.preprocessor.scale, "ica/filters": artefacts.filters, "ica/patterns": artefacts.patterns}
+        arrays = {
+            "scale": self.preprocessor.scale,
+            "ica/filters": artefacts.filters,
+            "ica/patterns": artefacts.patterns,
+        }
         arrays |= {f"familiarity/{name}": array for name, array in vars(self.familiarity).items()}
         return {name: torch.as_tensor(np.asarray(array, dtype=np.float32)) for name, array in arrays.items()}
 
@@ -58,7 +62,10 @@ def _decoder(info: CheckpointInfo, state: dict[str, Tensor]) -> Decoder:
         return Basis(tuple(state[f"{path}.basis.mean"].shape), len(state[f"{path}.basis.scales"]))
 
     width, off = info.architecture.width, info.paths_off
-    if state["encoder.position"].shape[1] != width or f"encoder.layers.{info.architecture.layers - 1}.qkv.1.bias" not in state:
+    if (
+        state["encoder.position"].shape[1] != width
+        or f"encoder.layers.{info.architecture.layers - 1}.qkv.1.bias" not in state
+    ):
         raise ValueError("its weights are not of the size that it states")
     decoder = Decoder(
         Encoder(info.signal, info.architecture, len(info.people)),
@@ -98,7 +105,9 @@ class Checkpoint:
             fitted, encoder, paths, generator = (
                 load_file(folder / f"{part}.safetensors") for part in ("people", "encoder", "paths", "generator")
             )
-            if not all(value.isfinite().all() for part in (fitted, encoder, paths, generator) for value in part.values()):
+            if not all(
+                value.isfinite().all() for part in (fitted, encoder, paths, generator) for value in part.values()
+            ):
                 raise ValueError("some of its weights are not numbers")
             people = [
                 Person.from_tensors(under(f"{number}/", fitted), info.signal.sfreq, person.artefacts)
@@ -111,7 +120,11 @@ class Checkpoint:
 
     def save(self, folder: Path) -> None:
         state, unet = round_to_stored(self.decoder.state_dict()), self.backbone.unet.state_dict()
-        fitted = {f"{number}/{name}": value for number, person in enumerate(self.people) for name, value in person.tensors().items()}
+        fitted = {
+            f"{number}/{name}": value
+            for number, person in enumerate(self.people)
+            for name, value in person.tensors().items()
+        }
         fitted |= {f"seen/{signature}": torch.as_tensor(runs) for signature, runs in self.seen.items()}
         parts = {
             "people": fitted | {"response": torch.zeros(0) if self.response is None else self.response.half()},

@@ -13,7 +13,12 @@ from eeg2video_core.cli.printing import print_json, print_receipt, print_report
 from eeg2video_core.config import Reading, Recipe, Settings
 from eeg2video_core.progress import note
 
-app = Typer(help="Reconstruct the video a person watched from their EEG.", add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = Typer(
+    help="Reconstruct the video a person watched from their EEG.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
 _CHECKPOINT = "A folder, a Hub id or a bundled name: simulated, flicker."
 
 
@@ -58,8 +63,12 @@ def decode(
     as_json: shared.Json = False,
 ) -> None:
     """Write an MP4 for each epoch."""
-    settings = Settings(seed=seed, dana=dana, vit=vit, clip=clip, temporal=temporal, motion=motion, steps=steps, guidance=guidance)
-    decoded = core.decode(files, core.Pipeline.load(checkpoint, backbone), out, settings, reading, person, first, limit, overwrite)
+    settings = Settings(
+        seed=seed, dana=dana, vit=vit, clip=clip, temporal=temporal, motion=motion, steps=steps, guidance=guidance
+    )
+    decoded = core.decode(
+        files, core.Pipeline.load(checkpoint, backbone), out, settings, reading, person, first, limit, overwrite
+    )
     if as_json:
         print_json(vars(decoded))
     else:
@@ -73,9 +82,15 @@ def train(
     reading: Reading,
     out: Annotated[Path, Option(help="The folder for the checkpoint.")],
     preset: Annotated[str, Option(help="quick (for a CPU) or full (512 wide).")] = "quick",
-    stages: Annotated[str | None, Option(help="Of autoencoder,eeg,generator. Default: eeg, and generator if there are videos.")] = None,
-    window: Annotated[tuple[float, float] | None, Option(metavar="T0 T1", help="Seconds from a clip's onset. Default: its duration.")] = None,
-    backbone: Annotated[str | None, Option(help="A folder or Hub id in diffusers' layout. Default: the bundled compact one.")] = None,
+    stages: Annotated[
+        str | None, Option(help="Of autoencoder,eeg,generator. Default: eeg, and generator if there are videos.")
+    ] = None,
+    window: Annotated[
+        tuple[float, float] | None, Option(metavar="T0 T1", help="Seconds from a clip's onset. Default: its duration.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(help="A folder or Hub id in diffusers' layout. Default: the bundled compact one.")
+    ] = None,
     init: Annotated[str | None, Option(help="Adapt this checkpoint to a new person.")] = None,
     size: Annotated[tuple[int, int] | None, Option(metavar="W H", help="The frame size. Default 128 128.")] = None,
     test_group: Annotated[str | None, Option(help="The group to hold out. Default: the last.")] = None,
@@ -83,7 +98,9 @@ def train(
     motion_adapter: Annotated[str | None, Option(help="An AnimateDiff adapter to start from, tuned with LoRA.")] = None,
     accumulate: Annotated[int, Option(help="Batches to a step.")] = 1,
     ema: Annotated[float, Option(help="Keep an average of the weights with this decay, such as 0.999.")] = 0.0,
-    checkpointing: Annotated[bool | None, Option(help="Trade time for memory. Default: only for Stable Diffusion.")] = None,
+    checkpointing: Annotated[
+        bool | None, Option(help="Trade time for memory. Default: only for Stable Diffusion.")
+    ] = None,
     effort: shared.Effort = 1.0,
     seed: shared.Seed = 0,
     people: shared.People = None,
@@ -126,7 +143,9 @@ def evaluate(
     clips: Annotated[int, Option(min=0, help="Generate at most this many test clips, spread evenly.")] = 200,
     metrics: shared.Metrics = "",
     ablations: Annotated[bool, Option("--ablations", help="Also score with each switch off.")] = False,
-    cross_validate: Annotated[bool, Option("--cross-validate", help="Train the eeg stage anew with each group held out.")] = False,
+    cross_validate: Annotated[
+        bool, Option("--cross-validate", help="Train the eeg stage anew with each group held out.")
+    ] = False,
     test_group: Annotated[str | None, Option(help="The group to test on. Default: the one held out.")] = None,
     seed: shared.Seed = 0,
     people: shared.People = None,
@@ -145,7 +164,9 @@ def score(
     generated_dir: Path,
     true_dir: Path,
     metrics: shared.Metrics = "",
-    clips_per_trial: Annotated[int, Option(min=1, help="How many neighbouring clips belong together; 5 for SEED-DV.")] = 1,
+    clips_per_trial: Annotated[
+        int, Option(min=1, help="How many neighbouring clips belong together; 5 for SEED-DV.")
+    ] = 1,
     export: shared.Export = None,
     as_json: shared.Json = False,
 ) -> None:

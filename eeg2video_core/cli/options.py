@@ -10,8 +10,15 @@ from typer import Argument, Option
 
 from eeg2video_core.config import Reading
 
-Files = Annotated[list[str], Argument(metavar="FILE...", help="EEG files, a zip, a folder, a table or a bundled study.")]
-Studies = Annotated[list[str], Argument(metavar="STUDY...", help="A SEED-DV folder, a table or a bundled name. Several tables are several people.")]
+Files = Annotated[
+    list[str], Argument(metavar="FILE...", help="EEG files, a zip, a folder, a table or a bundled study.")
+]
+Studies = Annotated[
+    list[str],
+    Argument(
+        metavar="STUDY...", help="A SEED-DV folder, a table or a bundled name. Several tables are several people."
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is in --out.")]
@@ -30,17 +37,36 @@ def listed(text: str | None) -> tuple[str, ...]:
 
 
 def _reading(
-    sfreq: Annotated[float | None, Option(metavar="HZ", help="A bare array's rate. Default 200.", rich_help_panel=_PANEL)] = None,
+    sfreq: Annotated[
+        float | None, Option(metavar="HZ", help="A bare array's rate. Default 200.", rich_help_panel=_PANEL)
+    ] = None,
     units: Annotated[str | None, Option(help="V, mV or uV. Default: judged by size.", rich_help_panel=_PANEL)] = None,
     channels: Annotated[str | None, Option(help="A name for each row, with commas.", rich_help_panel=_PANEL)] = None,
-    order: Annotated[str | None, Option(help="SEED-DV clips: presentation (default) or class.", rich_help_panel=_PANEL)] = None,
-    block: Annotated[int | None, Option(help="Which SEED-DV block a lone one is. Default 7.", rich_help_panel=_PANEL)] = None,
-    epochs: Annotated[str | None, Option(help="Cut at events, or into sliding windows.", rich_help_panel=_PANEL)] = None,
-    event: Annotated[list[str] | None, Option(help="Use only this kind of event; may be repeated.", rich_help_panel=_PANEL)] = None,
+    order: Annotated[
+        str | None, Option(help="SEED-DV clips: presentation (default) or class.", rich_help_panel=_PANEL)
+    ] = None,
+    block: Annotated[
+        int | None, Option(help="Which SEED-DV block a lone one is. Default 7.", rich_help_panel=_PANEL)
+    ] = None,
+    epochs: Annotated[
+        str | None, Option(help="Cut at events, or into sliding windows.", rich_help_panel=_PANEL)
+    ] = None,
+    event: Annotated[
+        list[str] | None, Option(help="Use only this kind of event; may be repeated.", rich_help_panel=_PANEL)
+    ] = None,
     stride: Annotated[float | None, Option(help="Seconds between sliding windows.", rich_help_panel=_PANEL)] = None,
 ) -> Reading:
     names = listed(channels) or None
-    return Reading(sfreq=sfreq, units=units, channels=names, order=order, block=block, epochs=epochs, events=event or (), stride=stride)
+    return Reading(
+        sfreq=sfreq,
+        units=units,
+        channels=names,
+        order=order,
+        block=block,
+        epochs=epochs,
+        events=event or (),
+        stride=stride,
+    )
 
 
 def reads_eeg(command: Callable[..., None]) -> Callable[..., None]:

@@ -31,7 +31,9 @@ def _scores_table(title: str, scores: "Scores") -> Table:
     table = Table("score", "value", "95% interval", *columns, "verdict", title=title, title_justify="left")
     for name, score in scores.items():
         controls = (f"{score[column]:.3f}" if column in score else "" for column in columns)
-        table.add_row(name, f"{score['value']:.3f}", "{:.3f} to {:.3f}".format(*score["ci95"]), *controls, score["verdict"])
+        table.add_row(
+            name, f"{score['value']:.3f}", "{:.3f} to {:.3f}".format(*score["ci95"]), *controls, score["verdict"]
+        )
     return table
 
 

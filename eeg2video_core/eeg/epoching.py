@@ -38,7 +38,9 @@ def match_channels(recording: Recording, wanted: tuple[str, ...]) -> tuple[np.nd
                 "Name each row with --channels."
             )
         names = wanted
-        notes.append(f"Assumed that the rows are the checkpoint's channels in order: {_listed(list(wanted))} (--channels).")
+        notes.append(
+            f"Assumed that the rows are the checkpoint's channels in order: {_listed(list(wanted))} (--channels)."
+        )
     usable = {name: row for row, name in enumerate(names) if row not in unusable}
     matrix = np.array([[float(usable.get(name) == row) for row in range(len(names))] for name in wanted])
     if missing := [name for name in wanted if name not in usable]:
@@ -52,7 +54,9 @@ def match_channels(recording: Recording, wanted: tuple[str, ...]) -> tuple[np.nd
         rows = np.ix_([wanted.index(name) for name in missing], [usable[name] for name in placed])
         matrix[rows] = interpolation(placed, missing)
         notes.append(f"Interpolated, as missing or flat: {_listed(missing)}.")
-    if unused := [name for name, weights in zip(names, matrix.T, strict=True) if name not in wanted and not weights.any()]:
+    if unused := [
+        name for name, weights in zip(names, matrix.T, strict=True) if name not in wanted and not weights.any()
+    ]:
         notes.append(f"Not read by the checkpoint: {_listed(unused)}.")
     return matrix, notes
 
@@ -106,7 +110,9 @@ class Cutter:
             )
         data = self.matrix[:, used] @ (data - data.mean(axis=1, keepdims=True))
         ratio = Fraction(self.signal.sfreq / self.recording.sfreq).limit_denominator(1024)
-        return data if ratio == 1 else resample_poly(data, ratio.numerator, ratio.denominator, axis=1, padtype="reflect")
+        return (
+            data if ratio == 1 else resample_poly(data, ratio.numerator, ratio.denominator, axis=1, padtype="reflect")
+        )
 
     def epoch(self, segment: int, onset: float, where: str) -> np.ndarray:
         start = self.start(onset, where)

@@ -28,4 +28,6 @@ def band_pass(data: np.ndarray, sfreq: float, band: tuple[float, float] = BAND) 
     n_times = data.shape[-1]
     if n_times > _LONGEST_AS_MATRIX:
         return _filter(data, sfreq, band).astype(np.float32)
-    return (data.reshape(-1, n_times).astype(np.float32, copy=False) @ _as_matrix(n_times, sfreq, band)).reshape(data.shape)
+    return (data.reshape(-1, n_times).astype(np.float32, copy=False) @ _as_matrix(n_times, sfreq, band)).reshape(
+        data.shape
+    )

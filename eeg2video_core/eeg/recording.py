@@ -41,7 +41,12 @@ class Recording:
         length = min(self.n_times, round(seconds * self.sfreq))
         per_segment = self.n_times // length
         places = np.unique(np.linspace(0, self.n_segments * per_segment - 1, pieces).astype(int))
-        return np.stack([self.read(int(s), int(n) * length, int(n + 1) * length) for s, n in (divmod(p, per_segment) for p in places)])
+        return np.stack(
+            [
+                self.read(int(s), int(n) * length, int(n + 1) * length)
+                for s, n in (divmod(p, per_segment) for p in places)
+            ]
+        )
 
     def pick(self, rows: Sequence[int]) -> "Recording":
         names = tuple(self.ch_names[row] for row in rows)
@@ -65,7 +70,9 @@ def with_eeg_channels(recording: Recording, names: Sequence[str] | None, not_eeg
     standard = tuple(canonical(name) for name in recording.ch_names)
     if twice := sorted({name for name in standard if standard.count(name) > 1}):
         raise InputError(f"{recording.name} has two channels called {twice[0]}. Name each one with --channels.")
-    if renamed := [f"{old} → {new}" for old, new in zip(recording.ch_names, standard, strict=True) if old.lower() != new.lower()]:
+    if renamed := [
+        f"{old} → {new}" for old, new in zip(recording.ch_names, standard, strict=True) if old.lower() != new.lower()
+    ]:
         more = f" and {len(renamed) - 3} more" if len(renamed) > 3 else ""
         recording = recording.noting(f"Respelled channels: {', '.join(renamed[:3])}{more}.")
     return replace(recording, ch_names=standard, bads=tuple(canonical(name) for name in recording.bads))

@@ -27,7 +27,9 @@ class STFT(nn.Module):
         bins = torch.fft.rfftfreq(self.length, 1 / sfreq)
         self.register_buffer("freqs", torch.tensor(freqs) if freqs else bins[bins <= BAND[1] + 0.01], persistent=False)
         centres = ((torch.arange(columns) + 0.5) * n_times / columns).long()
-        inside = (torch.arange(n_times)[:, None] - centres + self.length // 2)[..., None].double()  # (n_times, columns, 1)
+        inside = (torch.arange(n_times)[:, None] - centres + self.length // 2)[
+            ..., None
+        ].double()  # (n_times, columns, 1)
         window = torch.sin(math.pi * inside / self.length) ** 2 * (inside >= 0) * (inside < self.length)
         phase = -2 * math.pi * inside * self.freqs / sfreq
         kernel = torch.stack([window * phase.cos(), window * phase.sin()], dim=2) / (self.length / 2)

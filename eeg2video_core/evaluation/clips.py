@@ -21,7 +21,9 @@ def mean_clip(clips: np.ndarray) -> np.ndarray:
     return clips.mean(axis=0, keepdims=True).round().astype(np.uint8)
 
 
-def add_clip_results(part: Part, comparison: Comparison, captions: list[str], extras: Sequence[str]) -> dict[str, Tally]:
+def add_clip_results(
+    part: Part, comparison: Comparison, captions: list[str], extras: Sequence[str]
+) -> dict[str, Tally]:
     """Returns the pixel scores among them."""
     pixels = pixel_tallies(comparison)
     results, skipped = extra_results(comparison, extras)
@@ -48,20 +50,40 @@ def score(generated: Path | str, true: Path | str, extras: Sequence[str] = (), c
     """
     check_extras(extras)
     ours, theirs = _clips_in(Path(generated)), _clips_in(Path(true))
-    if unpaired := [f"{name} is only in {generated if name in ours else true}" for name in sorted(ours.keys() ^ theirs.keys())]:
-        raise InputError(f"Clips are paired by name, but {unpaired[0]}" + f", and {len(unpaired) - 1} more lack a partner" * (len(unpaired) > 1) + ".")
+    if unpaired := [
+        f"{name} is only in {generated if name in ours else true}" for name in sorted(ours.keys() ^ theirs.keys())
+    ]:
+        raise InputError(
+            f"Clips are paired by name, but {unpaired[0]}"
+            + f", and {len(unpaired) - 1} more lack a partner" * (len(unpaired) > 1)
+            + "."
+        )
     if len(theirs) < 2:
-        raise InputError(f"{true} needs at least two clips (GIF or MP4), since every score stands beside its shuffled control.")
+        raise InputError(
+            f"{true} needs at least two clips (GIF or MP4), since every score stands beside its shuffled control."
+        )
     videos = [Video.open(path) for path in (*theirs.values(), *ours.values())]
     size, count = videos[0].size, min(map(len, videos))
     if odd := [video for video in videos[: len(theirs)] if video.size != size]:
-        raise InputError(f"The true clips must share one size, but {odd[0].path.name} is {odd[0].size} and {videos[0].path.name} is {size}.")
+        raise InputError(
+            f"The true clips must share one size, but {odd[0].path.name} is {odd[0].size} and {videos[0].path.name} is {size}."
+        )
     if min(size) < WINDOW or len(videos) * count * size[0] * size[1] * 3 > MOST_BYTES:
-        raise InputError(f"Clips must be at least {WINDOW} px wide, and come to under 4 GB of pixels. Score fewer at once.")
-    truth, outputs = (np.stack([read_clip(paths[name], count, size, crop=False) for name in track(list(theirs), "reading clips")]) for paths in (theirs, ours))
-    part = Part("clips", notes=[f"Compared {count} frames of each clip at {size[0]} × {size[1]} px. Guessing is the mean true clip."])
+        raise InputError(
+            f"Clips must be at least {WINDOW} px wide, and come to under 4 GB of pixels. Score fewer at once."
+        )
+    truth, outputs = (
+        np.stack([read_clip(paths[name], count, size, crop=False) for name in track(list(theirs), "reading clips")])
+        for paths in (theirs, ours)
+    )
+    part = Part(
+        "clips",
+        notes=[f"Compared {count} frames of each clip at {size[0]} × {size[1]} px. Guessing is the mean true clip."],
+    )
     if short := [video for video in videos if len(video) == count < max(map(len, videos))]:
-        part.notes.append(f"The clips differ in length, and the shortest, {short[0].path.name}, sets the number of frames.")
+        part.notes.append(
+            f"The clips differ in length, and the shortest, {short[0].path.name}, sets the number of frames."
+        )
     comparison = Comparison(outputs, truth, {"baseline": mean_clip(truth)}, np.arange(len(truth)) // clips_per_trial)
     add_clip_results(part, comparison, list(theirs), extras)
     if count < 2:

@@ -51,7 +51,10 @@ def already_seen(pipeline: Pipeline, study: Study) -> np.ndarray:
 def held_out_group(pipeline: Pipeline, study: Study) -> str:
     """The group that the checkpoint held out, if this study has it; otherwise the last."""
     groups = groups_of(study)
-    return next((each.test_group for each in pipeline.info.people if each.name == study.name and each.test_group in groups), groups[-1])
+    return next(
+        (each.test_group for each in pipeline.info.people if each.name == study.name and each.test_group in groups),
+        groups[-1],
+    )
 
 
 class Examiner:
@@ -88,13 +91,17 @@ class Examiner:
             return {}
         controls = {"baseline": np.bincount(labels[known], minlength=count) / known.sum()}
         if self.plan.linear:
-            controls["linear"] = lda_probabilities(self.x_others[known], labels[known], self.x, count, self.info.signal.sfreq)
+            controls["linear"] = lda_probabilities(
+                self.x_others[known], labels[known], self.x, count, self.info.signal.sfreq
+            )
         return controls
 
     def classes(self) -> None:
         names, logits = class_names(self.test), self.prediction.class_logits
         if logits is None or names is None:
-            self.part.skipped["top1"] = "The checkpoint's semantic path is off." if logits is None else "The study has no labels."
+            self.part.skipped["top1"] = (
+                "The checkpoint's semantic path is off." if logits is None else "The study has no labels."
+            )
             return
         classes = pd.Index(self.info.classes)
         if ((truth := classes.get_indexer(names)) < 0).all():
@@ -103,7 +110,9 @@ class Examiner:
         probabilities = logits.softmax(-1).numpy()
         controls = self._controls(classes.get_indexer(class_names(self.others)) if self.others else None, len(classes))
         self.part.results |= class_tallies(probabilities, truth, self.info.classes, controls, self.trials)
-        self.part.choices = pd.DataFrame({"true": names, "chosen": classes[probabilities.argmax(1)], "confidence": probabilities.max(1)})
+        self.part.choices = pd.DataFrame(
+            {"true": names, "chosen": classes[probabilities.argmax(1)], "confidence": probabilities.max(1)}
+        )
 
     def motion(self) -> None:
         rule = self.info.fast_above, self.info.frame_size
@@ -130,7 +139,9 @@ class Examiner:
         controls = {"baseline": mean_clip(self.others.take(spread(len(self.others), 200)).clips(size)[:])}
         if self.plan.linear:
             latents, frames = latents_of(self.others, self.pipeline.backbone, size)
-            targets = torch.cat([structural.basis.project(latents[each].to(structural.shrink)).cpu() for each in frames.split(256)])
+            targets = torch.cat(
+                [structural.basis.project(latents[each].to(structural.shrink)).cpu() for each in frames.split(256)]
+            )
             predicted = ridge_predictions(self.x_others, targets.numpy(), self.x[rows], self.info.signal.sfreq)
             controls["linear"] = self._decoded(torch.as_tensor(predicted, dtype=torch.float32))
         return controls
@@ -139,7 +150,9 @@ class Examiner:
         """Clip number i gets seed + i, whatever is switched off."""
         told = [self.pipeline.condition(self.prediction.take(slice(row, row + 1))) for row in rows]
         seeds = [settings.model_copy(update={"seed": settings.seed + int(row)}) for row in rows]
-        return np.stack([self.pipeline.generate(told[n], seeds[n]).frames for n in track(range(len(rows)), description)])
+        return np.stack(
+            [self.pipeline.generate(told[n], seeds[n]).frames for n in track(range(len(rows)), description)]
+        )
 
     def clips(self) -> None:
         if self.test.stimuli is None or self.prediction.layout is None or not self.plan.clips:
@@ -147,7 +160,9 @@ class Examiner:
             return
         rows = spread(len(self.test), LAYOUTS_PER_CLIP * self.plan.clips)
         truth, controls = self.test.take(rows).clips(self.info.frame_size)[:], self._clip_controls(rows)
-        self.part.results["structure_r"] = pixel_correlation(Comparison(self._decoded(self.prediction.layout[rows]), truth, controls, self.trials[rows]))
+        self.part.results["structure_r"] = pixel_correlation(
+            Comparison(self._decoded(self.prediction.layout[rows]), truth, controls, self.trials[rows])
+        )
         if not self.info.generator_trained:
             self.part.skipped["pixel_r"] = "The generator was not trained for this study, so its clips are not scored."
             return
@@ -171,7 +186,9 @@ class Examiner:
         self.motion()
         self.clips()
         if not self.part.results:
-            raise InputError(f"Nothing in {self.test.name} can be scored with this checkpoint. {' '.join(self.part.skipped.values())}")
+            raise InputError(
+                f"Nothing in {self.test.name} can be scored with this checkpoint. {' '.join(self.part.skipped.values())}"
+            )
         return self.part
 
 
@@ -186,4 +203,9 @@ def evaluate_pipeline(pipeline: Pipeline, studies: Sequence[Study], plan: Plan) 
         parts.append(Examiner(pipeline, study, plan).examine())
         if len(parts) > 1:
             parts[-1].gallery = None  # the report shows the first person's, and memory must not grow with people
-    return Report.of(f"{pipeline.checkpoint.name} on {', '.join(study.name for study in studies)}", parts, pipeline.info.classes, is_seed_dv(studies))
+    return Report.of(
+        f"{pipeline.checkpoint.name} on {', '.join(study.name for study in studies)}",
+        parts,
+        pipeline.info.classes,
+        is_seed_dv(studies),
+    )

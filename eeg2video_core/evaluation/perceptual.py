@@ -22,7 +22,9 @@ _IMAGENET = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., No
 Results = dict[str, Tally | dict[str, Any]]
 
 
-def _through(network: Callable[[Tensor], Tensor], description: str, fast: bool = True) -> Callable[[np.ndarray], np.ndarray]:
+def _through(
+    network: Callable[[Tensor], Tensor], description: str, fast: bool = True
+) -> Callable[[np.ndarray], np.ndarray]:
     """Apply `network`, which takes one clip's frames (frames, 3, H, W) in [-1, 1], to each of some clips."""
 
     @torch.inference_mode()
@@ -55,7 +57,9 @@ def dino_features() -> Callable[[np.ndarray], np.ndarray]:
 
 def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
     """Between Gaussians fitted to two sets of rows. The trace of √(ΣaΣb) is the nuclear norm of RaRbᵀ, where Σ = RᵀR."""
-    root_a, root_b = (np.linalg.qr((x - x.mean(0)).astype(float) / np.sqrt(max(len(x) - 1, 1)), mode="r") for x in (a, b))
+    root_a, root_b = (
+        np.linalg.qr((x - x.mean(0)).astype(float) / np.sqrt(max(len(x) - 1, 1)), mode="r") for x in (a, b)
+    )
     spread = (root_a**2).sum() + (root_b**2).sum() - 2 * np.linalg.norm(root_a @ root_b.T, "nuc")
     return float(((a.mean(0) - b.mean(0)) ** 2).sum() + spread)
 
@@ -68,9 +72,14 @@ def _frechet_score(features: Comparison, resamples: int = 40) -> dict[str, Any]:
         return frechet_distance(*sets)
 
     members = [np.flatnonzero(features.trials == trial) for trial in np.unique(features.trials)]
-    everything, draws = np.arange(len(features.truth)), np.random.default_rng(0).integers(len(members), size=(resamples, len(members)))
+    everything, draws = (
+        np.arange(len(features.truth)),
+        np.random.default_rng(0).integers(len(members), size=(resamples, len(members))),
+    )
     value = distance(features.outputs, everything)
-    margin = 1.96 * np.std([distance(features.outputs, np.concatenate([members[trial] for trial in draw])) for draw in draws])
+    margin = 1.96 * np.std(
+        [distance(features.outputs, np.concatenate([members[trial] for trial in draw])) for draw in draws]
+    )
     return {
         "value": value,
         "shuffled": value,
@@ -94,7 +103,9 @@ def n_way(n: int) -> Callable[[Tensor, Tensor], Tensor]:
         best = generated.gather(1, true.topk(3).indices).amax(1, keepdim=True)
         others = generated.shape[1] - 3
         beaten = (generated < best).scatter(1, true.topk(3).indices, False).sum(1).numpy()
-        log_chance = gammaln(beaten + 1) - gammaln(np.maximum(beaten - n + 2, 1)) - gammaln(others + 1) + gammaln(others - n + 2)
+        log_chance = (
+            gammaln(beaten + 1) - gammaln(np.maximum(beaten - n + 2, 1)) - gammaln(others + 1) + gammaln(others - n + 2)
+        )
         return torch.tensor([np.where(beaten >= n - 1, np.exp(log_chance), 0).mean()])
 
     return pair
@@ -102,7 +113,9 @@ def n_way(n: int) -> Callable[[Tensor, Tensor], Tensor]:
 
 def _dino(comparison: Comparison) -> Results:
     features = comparison.mapped(dino_features())
-    distance = features.tally(lambda a, b: 1 - F.cosine_similarity(a, b).mean()[None], higher_is_better=False, repeats=20)
+    distance = features.tally(
+        lambda a, b: 1 - F.cosine_similarity(a, b).mean()[None], higher_is_better=False, repeats=20
+    )
     return {"dino_distance": distance, "dino_frechet": _frechet_score(features)}
 
 
@@ -122,7 +135,11 @@ def _lpips(comparison: Comparison) -> Results:
     from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
 
     network = LearnedPerceptualImagePatchSimilarity("alex")
-    return {"lpips": comparison.tally(lambda a, b: network(to_pixels(a), to_pixels(b))[None].detach(), higher_is_better=False, repeats=1)}
+    return {
+        "lpips": comparison.tally(
+            lambda a, b: network(to_pixels(a), to_pixels(b))[None].detach(), higher_is_better=False, repeats=1
+        )
+    }
 
 
 def _fid(comparison: Comparison) -> Results:

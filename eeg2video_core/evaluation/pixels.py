@@ -44,9 +44,13 @@ class Comparison:
         for clip in range(count):
             true = truth(clip)
             shuffled = torch.stack([pair(own(order[clip]), true) for order in orders]).mean(0)
-            rows.append(torch.stack([pair(own(clip), true), shuffled, *(pair(get(clip), true) for get in others.values())]))
+            rows.append(
+                torch.stack([pair(own(clip), true), shuffled, *(pair(get(clip), true) for get in others.values())])
+            )
         statistics, *controls = torch.stack(rows, dim=1).double().numpy()
-        return Tally(statistics, dict(zip(["shuffled", *others], controls, strict=True)), self.trials, reduce, higher_is_better)
+        return Tally(
+            statistics, dict(zip(["shuffled", *others], controls, strict=True)), self.trials, reduce, higher_is_better
+        )
 
 
 def _window_means(x: Tensor) -> Tensor:

@@ -77,8 +77,12 @@ class Report:
         if tables := [part.choices for part in parts if part.choices is not None]:
             choices = pd.concat(tables, ignore_index=True)
             rows = list(dict.fromkeys([*classes, *choices["true"]]))
-            confusion = pd.crosstab(choices["true"], choices["chosen"]).reindex(index=rows, columns=classes, fill_value=0)
-            calibrated = calibration(choices["confidence"].to_numpy(), (choices["true"] == choices["chosen"]).to_numpy())
+            confusion = pd.crosstab(choices["true"], choices["chosen"]).reindex(
+                index=rows, columns=classes, fill_value=0
+            )
+            calibrated = calibration(
+                choices["confidence"].to_numpy(), (choices["true"] == choices["chosen"]).to_numpy()
+            )
         return cls(
             title=title,
             metrics=metrics,
@@ -101,7 +105,13 @@ class Report:
         sections = {"all": self.metrics, **self.ablations, **self.parts}
         columns = ("shuffled", "baseline", "linear", "published", "n_clips", "verdict")
         rows = [
-            {"section": section, "metric": name, "value": score["value"], "low": score["ci95"][0], "high": score["ci95"][1]}
+            {
+                "section": section,
+                "metric": name,
+                "value": score["value"],
+                "low": score["ci95"][0],
+                "high": score["ci95"][1],
+            }
             | {column: score.get(column) for column in columns}
             for section, scores in sections.items()
             for name, score in scores.items()

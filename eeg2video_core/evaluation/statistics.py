@@ -65,13 +65,21 @@ class Tally:
         swaps = np.random.default_rng(0).integers(2, size=(RESAMPLES + 1, len(own)))
         swaps[0] = 0
         moved = swaps @ (other - own)
-        lead = (self.reduce(own.sum(0) + moved) - self.reduce(other.sum(0) - moved)) * (1 if self.higher_is_better else -1)
+        lead = (self.reduce(own.sum(0) + moved) - self.reduce(other.sum(0) - moved)) * (
+            1 if self.higher_is_better else -1
+        )
         return float((lead >= lead[0] - 1e-12).mean())
 
     def score(self) -> dict[str, Any]:
         p_values = {name: self.p_value(name) for name in self.controls}
-        better, not_better = ([CONTROLS[name] for name, p in p_values.items() if (p < LEVEL) == wins] for wins in (True, False))
-        clauses = [f"{verb} {' or '.join(names) if verb.startswith('not') else ' and '.join(names)}" for verb, names in (("better than", better), ("not better than", not_better)) if names]
+        better, not_better = (
+            [CONTROLS[name] for name, p in p_values.items() if (p < LEVEL) == wins] for wins in (True, False)
+        )
+        clauses = [
+            f"{verb} {' or '.join(names) if verb.startswith('not') else ' and '.join(names)}"
+            for verb, names in (("better than", better), ("not better than", not_better))
+            if names
+        ]
         sentence = ", but ".join(clauses)
         return {
             "value": float(self.reduce(self.own.mean(0))),

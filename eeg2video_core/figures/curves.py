@@ -7,7 +7,11 @@ import plotly.graph_objects as go
 
 from eeg2video_core.figures.style import BLUE, GREY, ORANGE, message, panels
 
-_LINES = {"loss": ("training", BLUE, "solid"), "validation": ("validation", ORANGE, "solid"), "baseline": ("predict the mean", GREY, "dash")}
+_LINES = {
+    "loss": ("training", BLUE, "solid"),
+    "validation": ("validation", ORANGE, "solid"),
+    "baseline": ("predict the mean", GREY, "dash"),
+}
 
 
 def loss_curves(records: Sequence[dict[str, Any]]) -> go.Figure:
@@ -22,6 +26,19 @@ def loss_curves(records: Sequence[dict[str, Any]]) -> go.Figure:
         for key, (name, colour, dash) in _LINES.items():
             if steps := sorted(step for step, record in points.items() if key in record):
                 line = {"color": colour, "dash": dash}
-                grid.add_scatter(x=steps, y=[points[step][key] for step in steps], mode="lines", name=name, line=line, showlegend=name not in named, row=1, col=column)
+                grid.add_scatter(
+                    x=steps,
+                    y=[points[step][key] for step in steps],
+                    mode="lines",
+                    name=name,
+                    line=line,
+                    showlegend=name not in named,
+                    row=1,
+                    col=column,
+                )
                 named.add(name)
-    return grid.update_xaxes(title="step").update_yaxes(title="loss", row=1, col=1).update_layout(legend_y=1.14, margin_t=70)
+    return (
+        grid.update_xaxes(title="step")
+        .update_yaxes(title="loss", row=1, col=1)
+        .update_layout(legend_y=1.14, margin_t=70)
+    )

@@ -27,12 +27,16 @@ def _arrays(exhibit: Exhibit, model: Model) -> dict[str, np.ndarray]:
 def write_downloads(exhibit: Exhibit, model: Model, title: str, notes: Sequence[str], folder: Path) -> list[Path]:
     """The MP4, the GIF, a strip for slides (true above generated), the arrays, and a report that works offline."""
     frames, fps = model.generation.frames, min(N_FRAMES / model.pipeline.info.clip_seconds, SAFE_FPS)
-    paths = mp4, gif, strip, arrays, report = [folder / name for name in ("clip.mp4", "clip.gif", "frames.png", "arrays.npz", "report.html")]
+    paths = mp4, gif, strip, arrays, report = [
+        folder / name for name in ("clip.mp4", "clip.gif", "frames.png", "arrays.npz", "report.html")
+    ]
     write_mp4(mp4, frames, fps)
     write_gif(gif, frames, fps)
     write_strips(strip, [frames] if exhibit.truth is None else [exhibit.truth, frames])
     np.savez_compressed(arrays, allow_pickle=False, **_arrays(exhibit, model))
     figures = {name: stage.draw(exhibit, Focus()) for name, stage in STAGES.items()}
-    page = standalone("reconstruction.html", figures, title=title, notes=notes, stages=STAGES, exhibit=exhibit, model=model)
+    page = standalone(
+        "reconstruction.html", figures, title=title, notes=notes, stages=STAGES, exhibit=exhibit, model=model
+    )
     report.write_text(page, encoding="utf-8")
     return paths

@@ -18,9 +18,20 @@ def confusion(report: Report) -> go.Figure:
     if (counts := report.confusion) is None or len(counts) > MOST_CLASSES:
         return message("No confusion matrix: there are no classes, or too many to draw.")
     hover = "%{y} decoded as %{x}: %{z} clips<extra></extra>"
-    heat = go.Heatmap(x=text(counts.columns), y=text(counts.index), z=counts.to_numpy(), colorscale=SEQUENTIAL, colorbar=colour_bar("clips"), hovertemplate=hover)
+    heat = go.Heatmap(
+        x=text(counts.columns),
+        y=text(counts.index),
+        z=counts.to_numpy(),
+        colorscale=SEQUENTIAL,
+        colorbar=colour_bar("clips"),
+        hovertemplate=hover,
+    )
     ticks = {"type": "category", "dtick": 1, "tickfont_size": 13 if len(counts) < 25 else 9}
-    return figure(heat, x="decoded", y="true", height=560).update_xaxes(**ticks).update_yaxes(**ticks, autorange="reversed")
+    return (
+        figure(heat, x="decoded", y="true", height=560)
+        .update_xaxes(**ticks)
+        .update_yaxes(**ticks, autorange="reversed")
+    )
 
 
 def calibration(report: Report) -> go.Figure:
@@ -41,5 +52,7 @@ def export_report(report: Report, folder: Path) -> list[Path]:
     as_json.write_text(json.dumps(report.as_json(), indent=1), encoding="utf-8")
     write_table(report.as_table(), as_csv)
     figures = {"Confusion": confusion(report), "Calibration": calibration(report)} if report.calibration else {}
-    as_html.write_text(standalone("evaluation.html", figures, title=report.title, notes=report.notes, report=report), encoding="utf-8")
+    as_html.write_text(
+        standalone("evaluation.html", figures, title=report.title, notes=report.notes, report=report), encoding="utf-8"
+    )
     return paths

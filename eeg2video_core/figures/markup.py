@@ -21,10 +21,20 @@ def data_uri(picture: np.ndarray, kind: str = "jpeg") -> str:
 @cache
 def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(__package__)])
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters["strip_uri"] = lambda frames: data_uri(np.concatenate(frames, axis=1))
     environment.filters["percent"] = lambda share: "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
-    environment.filters["number"] = lambda value: "" if value is None else f"{value:.4f}" if 0 < abs(value) < 0.02 else f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+    environment.filters["number"] = lambda value: (
+        ""
+        if value is None
+        else f"{value:.4f}"
+        if 0 < abs(value) < 0.02
+        else f"{value:.3f}"
+        if abs(value) < 10
+        else f"{value:.1f}"
+    )
     return environment
 
 

@@ -13,7 +13,9 @@ from eeg2video_core.figures.style import GREY, SEQUENTIAL, text
 _GRID = np.linspace(-1, 1, 56)
 
 
-def add_scalp(grid: go.Figure, column: int, values: np.ndarray, ch_names: Sequence[str], unit: str, **colours: Any) -> None:
+def add_scalp(
+    grid: go.Figure, column: int, values: np.ndarray, ch_names: Sequence[str], unit: str, **colours: Any
+) -> None:
     """Into the first row of `grid`. Channels whose places are not known get bars instead."""
     places = flat_positions(ch_names)
     known = ~np.isnan(places).any(axis=1)
@@ -27,12 +29,16 @@ def add_scalp(grid: go.Figure, column: int, values: np.ndarray, ch_names: Sequen
     colours = {"colorscale": SEQUENTIAL, "showscale": False} | colours
     angle = np.linspace(0, 2 * np.pi, 64) + np.pi / 2
     outline = {"x": [*np.cos(angle), None, -0.13, 0, 0.13], "y": [*np.sin(angle), None, 0.99, 1.13, 0.99]}
-    labels = [f"{name}: {value:.3g} {unit}" for name, value in zip(text(np.array(ch_names)[known]), values, strict=True)]
+    labels = [
+        f"{name}: {value:.3g} {unit}" for name, value in zip(text(np.array(ch_names)[known]), values, strict=True)
+    ]
     dots = {"color": "white", "size": 4, "line": {"color": "black", "width": 0.6}}
     for trace in (
         go.Heatmap(x=_GRID, y=_GRID, z=surface, hoverinfo="skip", **colours),
         go.Scatter(**outline, mode="lines", line={"color": GREY, "width": 4}, hoverinfo="skip", showlegend=False),
-        go.Scatter(x=places[:, 0], y=places[:, 1], mode="markers", marker=dots, text=labels, hoverinfo="text", showlegend=False),
+        go.Scatter(
+            x=places[:, 0], y=places[:, 1], mode="markers", marker=dots, text=labels, hoverinfo="text", showlegend=False
+        ),
     ):
         grid.add_trace(trace, 1, column)
     grid.update_xaxes(visible=False, range=[-1.1, 1.1], row=1, col=column)

@@ -19,7 +19,10 @@ def traces(exhibit: Exhibit, focus: Focus, after: np.ndarray | None = None, name
     offsets = -spacing * np.arange(len(rows))
     plot = figure(x=SECONDS, y=f"µV; rows lie {spacing:g} µV apart")
     centred = exhibit.raw - exhibit.raw.mean(axis=1, keepdims=True)
-    for label, data, colour in (("as recorded", centred, GREY), (name, exhibit.cleaned if after is None else after, BLUE)):
+    for label, data, colour in (
+        ("as recorded", centred, GREY),
+        (name, exhibit.cleaned if after is None else after, BLUE),
+    ):
         for row, offset in zip(rows, offsets, strict=True):
             plot.add_scatter(
                 x=exhibit.times, y=data[row] * 1e6 + offset, customdata=data[row] * 1e6, name=label, legendgroup=label,
@@ -33,22 +36,44 @@ def ica_components(exhibit: Exhibit, focus: Focus) -> go.Figure:
     if not artefacts.kinds:
         return message("ICA removed nothing: no component looked like eyes or muscle, or there are too few channels.")
     shown = np.argsort(artefacts.kinds, kind="stable")[:6]
-    grid = panels(2, len(shown), [artefacts.kinds[index] for index in shown], row_heights=[0.6, 0.4], shared_yaxes=False)
+    grid = panels(
+        2, len(shown), [artefacts.kinds[index] for index in shown], row_heights=[0.6, 0.4], shared_yaxes=False
+    )
     for column, index in enumerate(shown, 1):
         pattern = artefacts.patterns[:, index]
         peak = np.abs(pattern).argmax()
-        add_scalp(grid, column, pattern / pattern[peak], exhibit.signal.ch_names, "of its peak", colorscale=DIVERGING, zmin=-1, zmax=1)
+        add_scalp(
+            grid,
+            column,
+            pattern / pattern[peak],
+            exhibit.signal.ch_names,
+            "of its peak",
+            colorscale=DIVERGING,
+            zmin=-1,
+            zmax=1,
+        )
         removed = 1e6 * pattern[peak] * (artefacts.filters[index] @ exhibit.filtered)
-        grid.add_scatter(x=exhibit.times, y=removed, line={"color": BLUE, "width": 1.2}, showlegend=False, row=2, col=column)
+        grid.add_scatter(
+            x=exhibit.times, y=removed, line={"color": BLUE, "width": 1.2}, showlegend=False, row=2, col=column
+        )
         grid.update_xaxes(title=f"s, at {text(exhibit.signal.ch_names)[peak]}", row=2, col=column)
     return grid.update_yaxes(title="µV removed", row=2, col=1)
 
 
 def spectrogram(exhibit: Exhibit, focus: Focus) -> go.Figure:
     signal = exhibit.signal
-    channel = focus.channel if focus.channel in signal.ch_names else "Oz" if "Oz" in signal.ch_names else signal.ch_names[-1]
+    channel = (
+        focus.channel if focus.channel in signal.ch_names else "Oz" if "Oz" in signal.ch_names else signal.ch_names[-1]
+    )
     length = max(4, min(signal.n_times // 2, round(signal.sfreq / 2)))
-    transform = ShortTimeFFT(windows.hann(length), max(1, signal.n_times // 100), signal.sfreq, mfft=2 * round(signal.sfreq), scale_to="psd", fft_mode="onesided2X")
+    transform = ShortTimeFFT(
+        windows.hann(length),
+        max(1, signal.n_times // 100),
+        signal.sfreq,
+        mfft=2 * round(signal.sfreq),
+        scale_to="psd",
+        fft_mode="onesided2X",
+    )
     count, kept = signal.n_times // transform.hop, transform.f <= BAND[1]
     power = transform.spectrogram(exhibit.cleaned[signal.ch_names.index(channel)] * 1e6, p0=0, p1=count)[kept]
     decibels = 10 * np.log10(power + 1e-9).astype(np.float32)
@@ -59,15 +84,38 @@ def spectrogram(exhibit: Exhibit, focus: Focus) -> go.Figure:
     plot = figure(heat, x=SECONDS, y=f"Hz, at {text([channel])[0]}")
     for band, (low, high) in BANDS.items():
         plot.add_hline(high, line={"color": "white", "width": 1, "dash": "dot"})
-        plot.add_annotation(text=band, x=0.005, xref="paper", xanchor="left", y=(low + high) / 2, showarrow=False, bgcolor="rgba(0,0,0,.55)", font_color="white")
+        plot.add_annotation(
+            text=band,
+            x=0.005,
+            xref="paper",
+            xanchor="left",
+            y=(low + high) / 2,
+            showarrow=False,
+            bgcolor="rgba(0,0,0,.55)",
+            font_color="white",
+        )
     return plot.update_yaxes(range=[0, BAND[1]])
 
 
 def band_power(exhibit: Exhibit, focus: Focus) -> go.Figure:
-    freqs, density = periodogram(exhibit.cleaned * 1e6, exhibit.signal.sfreq, "hann", nfft=max(exhibit.signal.n_times, 2 * round(exhibit.signal.sfreq)))
-    grid = panels(1, len(BANDS), [f"{band}<br>{low:g}–{high:g} Hz" for band, (low, high) in BANDS.items()], horizontal_spacing=0.02)
+    freqs, density = periodogram(
+        exhibit.cleaned * 1e6,
+        exhibit.signal.sfreq,
+        "hann",
+        nfft=max(exhibit.signal.n_times, 2 * round(exhibit.signal.sfreq)),
+    )
+    grid = panels(
+        1,
+        len(BANDS),
+        [f"{band}<br>{low:g}–{high:g} Hz" for band, (low, high) in BANDS.items()],
+        horizontal_spacing=0.02,
+    )
     for column, (low, high) in enumerate(BANDS.values(), 1):
         power = density[:, (freqs >= low) & (freqs < high)].sum(axis=1) * freqs[1]
-        bar = colour_bar("µV²", x=(column - 0.5) / len(BANDS), y=0, len=0.17) | {"orientation": "h", "nticks": 3, "title": {"text": "µV²", "side": "bottom"}}
+        bar = colour_bar("µV²", x=(column - 0.5) / len(BANDS), y=0, len=0.17) | {
+            "orientation": "h",
+            "nticks": 3,
+            "title": {"text": "µV²", "side": "bottom"},
+        }
         add_scalp(grid, column, power, exhibit.signal.ch_names, "µV²", showscale=True, colorbar=bar)
     return grid.update_layout(margin={"t": 70, "b": 60})

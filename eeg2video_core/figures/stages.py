@@ -21,7 +21,9 @@ class StageFigure:
 
 def _with_model(draw: Callable[[Exhibit, Model, Focus], go.Figure]) -> Draw:
     def guarded(exhibit: Exhibit, focus: Focus) -> go.Figure:
-        return draw(exhibit, exhibit.model, focus) if exhibit.model else message("The model has not been run on this EEG.")
+        return (
+            draw(exhibit, exhibit.model, focus) if exhibit.model else message("The model has not been run on this EEG.")
+        )
 
     return guarded
 
@@ -29,10 +31,15 @@ def _with_model(draw: Callable[[Exhibit, Model, Focus], go.Figure]) -> Draw:
 STAGES = {
     "1 · Traces": StageFigure(signal.traces, "Before and after the 0.5–50 Hz band-pass and ICA."),
     "1 · ICA components": StageFigure(
-        signal.ica_components, "What ICA removes: where each component lies on the scalp, and what it held in this epoch."
+        signal.ica_components,
+        "What ICA removes: where each component lies on the scalp, and what it held in this epoch.",
     ),
-    "1 · Spectrogram": StageFigure(signal.spectrogram, "One cleaned channel's power, from delta to gamma.", ("channel",)),
-    "1 · Band power": StageFigure(signal.band_power, "Where each band is strong in this epoch. Each map has its own scale."),
+    "1 · Spectrogram": StageFigure(
+        signal.spectrogram, "One cleaned channel's power, from delta to gamma.", ("channel",)
+    ),
+    "1 · Band power": StageFigure(
+        signal.band_power, "Where each band is strong in this epoch. Each map has its own scale."
+    ),
     "2 · The 64 × 64 map": StageFigure(
         _with_model(encoding.spectrogram_map),
         "The map S. Each row of spatial filters is named by its strongest electrode. The encoder also gets the phase.",
@@ -42,15 +49,20 @@ STAGES = {
         "Which tokens the others attend to. Attention shows where the model looks; a lesion shows what it needs.",
         ("layer", "head"),
     ),
-    "3 · ViT path": StageFigure(_with_model(encoding.layout), "The rough layout that the EEG gives, before the generator adds anything."),
+    "3 · ViT path": StageFigure(
+        _with_model(encoding.layout), "The rough layout that the EEG gives, before the generator adds anything."
+    ),
     "3 · Nearest captions": StageFigure(
-        _with_model(encoding.nearest_captions), "The training captions nearest to c_text. Below 0.7, guidance falls towards 1."
+        _with_model(encoding.nearest_captions),
+        "The training captions nearest to c_text. Below 0.7, guidance falls towards 1.",
     ),
     "4 · DANA's start": StageFigure(
-        _with_model(generation.starting_latents), "The layout under noise. A fast clip starts later, and its frames share less noise."
+        _with_model(generation.starting_latents),
+        "The layout under noise. A fast clip starts later, and its frames share less noise.",
     ),
     "5 · Temporal attention": StageFigure(
-        _with_model(generation.temporal_attention), "How much each frame takes from the others at the first step, averaged over pixels and heads."
+        _with_model(generation.temporal_attention),
+        "How much each frame takes from the others at the first step, averaged over pixels and heads.",
     ),
     "5 · Denoising": StageFigure(_with_model(generation.denoising), "Scrub through the DDIM steps.", ("step",)),
 }

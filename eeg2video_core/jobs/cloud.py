@@ -29,7 +29,9 @@ _WAITING = ("SCHEDULING", "RUNNING")
 def _client(token: str | None) -> HfApi:
     """Given no token, the client would use whichever this machine holds, and bill its owner."""
     if not token or not token.strip():
-        raise InputError("A Hugging Face Job needs your own access token, with the right to run jobs and write repositories.")
+        raise InputError(
+            "A Hugging Face Job needs your own access token, with the right to run jobs and write repositories."
+        )
     return HfApi(token=token.strip())
 
 
@@ -39,11 +41,15 @@ def _asking() -> Iterator[None]:
         yield
     except HfHubHTTPError as error:
         reason = error.server_message or error.response.reason_phrase
-        raise InputError(f"Hugging Face refused ({error.response.status_code}: {reason}). Check your token and credit.") from None
+        raise InputError(
+            f"Hugging Face refused ({error.response.status_code}: {reason}). Check your token and credit."
+        ) from None
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"Hugging Face could not be reached ({type(error).__name__}). Check the connection, then try again.") from None
+        raise InputError(
+            f"Hugging Face could not be reached ({type(error).__name__}). Check the connection, then try again."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,9 @@ def quote(cloud: Cloud, token: str | None) -> Quote:
         account, offers = api.whoami()["name"], {each.name: each for each in api.list_jobs_hardware()}
     if (offer := offers.get(cloud.hardware)) is None:
         raise InputError(f"There is no hardware {cloud.hardware}. Choose from: {', '.join(offers)}.")
-    return Quote(account, offer.pretty_name, math.ceil(cloud.minutes / _MINUTES[offer.unit_label]) * offer.unit_cost_usd)
+    return Quote(
+        account, offer.pretty_name, math.ceil(cloud.minutes / _MINUTES[offer.unit_label]) * offer.unit_cost_usd
+    )
 
 
 def _send(api: HfApi, job: Job, repository: str) -> None:
@@ -71,8 +79,17 @@ def _send(api: HfApi, job: Job, repository: str) -> None:
         return  # a resumed job keeps the code and data that it began with
     with tempfile.TemporaryDirectory() as folder:
         files = {(wheel := build_wheel(Path(folder))).name: wheel}
-        files |= {path.relative_to(job.folder).as_posix(): path for part in INPUTS for path in (job.folder / part).rglob("*") if path.is_file()}
-        api.create_commit(repository, [CommitOperationAdd(*pair) for pair in files.items()], commit_message="Code and data for the job")
+        files |= {
+            path.relative_to(job.folder).as_posix(): path
+            for part in INPUTS
+            for path in (job.folder / part).rglob("*")
+            if path.is_file()
+        }
+        api.create_commit(
+            repository,
+            [CommitOperationAdd(*pair) for pair in files.items()],
+            commit_message="Code and data for the job",
+        )
 
 
 def _relay(api: HfApi, job: Job, remote: str) -> None:
@@ -106,7 +123,13 @@ def run_in_cloud(job: Job, token: str) -> tuple[State, str]:
             _send(api, job, repository)
             if job.cancel_file.exists():
                 return "cancelled", ""
-            command = ["python", "-c", Path(bootstrap.__file__).read_text(encoding="utf-8"), repository, *job.command()[1:]]
+            command = [
+                "python",
+                "-c",
+                Path(bootstrap.__file__).read_text(encoding="utf-8"),
+                repository,
+                *job.command()[1:],
+            ]
             options = {"flavor": cloud.hardware, "timeout": 60 * cloud.minutes, "labels": {"app": "eeg2video"}}
             remote = api.run_job(image=IMAGE, command=command, secrets={"HF_TOKEN": api.token}, **options).id
             write_text(known, remote)
@@ -119,6 +142,10 @@ def run_in_cloud(job: Job, token: str) -> tuple[State, str]:
         relay.join(10)
         kept = f"The data stays in your private repository {repository} until you delete it."
         if status.stage != "COMPLETED":
-            return ("cancelled", kept) if status.stage == "CANCELED" else ("failed", f"{status.message or 'The job failed'}: see the log. {kept}")
+            return (
+                ("cancelled", kept)
+                if status.stage == "CANCELED"
+                else ("failed", f"{status.message or 'The job failed'}: see the log. {kept}")
+            )
         _fetch(api, job, repository)
     return "finished", kept

@@ -14,14 +14,16 @@ def _options(config: Config) -> list[str]:
         elif name == "events":
             words += [f"--event={kind}" for kind in value]
         elif name in ("window", "size"):
-            words += [flag, *(f"{each:g}" for each in value)]
+            words += [flag, *map(str, value)]
         else:
             text = ",".join(value) if isinstance(value, tuple) else str(value)
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
     return words
 
 
-def train_command(sources: Sequence[str], out: str, recipe: Recipe, reading: Reading, people: Sequence[str] = ()) -> list[str]:
+def train_command(
+    sources: Sequence[str], out: str, recipe: Recipe, reading: Reading, people: Sequence[str] = ()
+) -> list[str]:
     paths = [f"./{source}" if source.startswith("-") else source for source in (*sources, out)]
     persons = [f"--person={name}" for name in people]
     return ["eeg2video", "train", *paths[:-1], "--out", paths[-1], *_options(recipe), *_options(reading), *persons]

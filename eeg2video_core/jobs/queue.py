@@ -26,6 +26,11 @@ def link_or_copy(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
+def _check_token(spec: JobSpec, token: str | None) -> None:
+    if spec.cloud and not token:
+        raise InputError("A Hugging Face Job needs your own access token. Enter it in the form.")
+
+
 @dataclass(frozen=True)
 class Queue:
     """`folder` holds one owner's jobs. `devices` holds the tickets by which all owners' jobs take turns."""
@@ -44,6 +49,7 @@ class Queue:
 
     def submit(self, spec: JobSpec, inputs: Mapping[str, Path] = {}, token: str | None = None) -> Job:
         """`inputs` are folders that the job takes its own copy of, by the name it gives them."""
+        _check_token(spec, token)
         job = Job(self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
         job.folder.mkdir(parents=True)
         for name, source in inputs.items():
@@ -68,9 +74,7 @@ class Queue:
         shutil.rmtree(job.folder)
 
     def _start(self, job: Job, token: str | None) -> None:
-        spec = job.spec
-        if spec.cloud and not token:
-            raise InputError("A Hugging Face Job needs your own access token.")
+        _check_token(spec := job.spec, token)
         job.cancel_file.unlink(missing_ok=True)
         job.mark("queued")
         paths = [str(Path(eeg2video_core.__file__).parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -86,5 +90,13 @@ class Queue:
             environment |= {"HF_TOKEN": "", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
         command = [sys.executable, "-P", "-u", "-m", "eeg2video_core.jobs.worker", str(self.devices.resolve())]
         with job.log_file.open("ab") as log:
-            process = subprocess.Popen(command, cwd=job.folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+            process = subprocess.Popen(
+                command,
+                cwd=job.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
         threading.Thread(target=process.wait, daemon=True).start()

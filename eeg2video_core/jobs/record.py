@@ -101,15 +101,24 @@ class Job:
 
     def curves(self) -> list[dict[str, Any]]:
         lines = self.curves_file.read_text(encoding="utf-8").splitlines() if self.curves_file.exists() else []
-        return [json.loads(line) for line in lines if line.endswith("}") and line.count("{") == 1]  # a crash may cut one
+        return [
+            json.loads(line) for line in lines if line.endswith("}") and line.count("{") == 1
+        ]  # a crash may cut one
 
     def progress(self) -> tuple[float, float]:
         """The share done and the seconds left: the estimate, corrected by the pace so far."""
         work, records = self.spec.work, self.curves()
         total = sum(work.values()) or 1
-        done = sum(work.get(stage, 0) * share for stage, share in {each["stage"]: each["step"] / each["steps"] for each in records}.items())
+        done = sum(
+            work.get(stage, 0) * share
+            for stage, share in {each["stage"]: each["step"] / each["steps"] for each in records}.items()
+        )
         pace = 1.0
-        if len(records) > 1 and (last := records[-1])["stage"] == (before := records[-2])["stage"] and last["step"] > before["step"]:
+        if (
+            len(records) > 1
+            and (last := records[-1])["stage"] == (before := records[-2])["stage"]
+            and last["step"] > before["step"]
+        ):
             expected = work.get(last["stage"], 0) * (last["step"] - before["step"]) / last["steps"]
             pace = min(10.0, (last["time"] - before["time"]) / expected) if expected else 1.0
         return done / total, (total - done) * pace

@@ -14,7 +14,9 @@ _PACKAGE = Path(eeg2video_core.__file__).parent
 
 def _version_and_requirements() -> tuple[str, list[str]]:
     if ASSETS.is_relative_to(_PACKAGE):
-        return metadata.version("eeg2video"), [each for each in metadata.requires("eeg2video") or () if "extra ==" not in each]
+        return metadata.version("eeg2video"), [
+            each for each in metadata.requires("eeg2video") or () if "extra ==" not in each
+        ]
     project = tomllib.loads((_PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     return project["version"], project["dependencies"]
 
@@ -32,5 +34,7 @@ def build_wheel(folder: Path) -> Path:
                 wheel.write(str(source), name.as_posix())
         needs = "".join(f"Requires-Dist: {each}\n" for each in requirements if not each.startswith("gradio"))
         wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: eeg2video\nVersion: {version}\n{needs}")
-        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nGenerator: eeg2video\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(
+            f"{about}/WHEEL", "Wheel-Version: 1.0\nGenerator: eeg2video\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
     return path

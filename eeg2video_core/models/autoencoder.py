@@ -45,9 +45,9 @@ class Autoencoder(nn.Module):
             encoded = self.vae.encode(F.pixel_unshuffle(pixels, self.block), return_dict=False)[0]
         return (encoded if isinstance(encoded, Tensor) else encoded.mode()).float() * self.vae.config.scaling_factor
 
-    def from_latents(self, latents: Tensor) -> Tensor:
+    def from_latents(self, latents: Tensor, fast: bool = True) -> Tensor:
         latents = latents.contiguous(memory_format=torch.channels_last) / self.vae.config.scaling_factor
-        with mixed_precision(self.vae.device):
+        with mixed_precision(self.vae.device, fast):
             return F.pixel_shuffle(self.vae.decode(latents).sample, self.block).float()
 
     @torch.no_grad()
@@ -59,10 +59,12 @@ class Autoencoder(nn.Module):
         return latents.reshape(*frames.shape[:-3], *latents.shape[1:])
 
     @torch.no_grad()
-    def decode(self, latents: Tensor) -> np.ndarray:
-        """(..., 4, h, w) to uint8 (..., 8h, 8w, 3)."""
+    def decode(self, latents: Tensor, fast: bool = True) -> np.ndarray:
+        """(..., 4, h, w) to uint8 (..., 8h, 8w, 3). `fast` computes in bfloat16 where the processor has it."""
         flat = latents.reshape(-1, *latents.shape[-3:]).to(self.vae.device)
         batches = flat.split(max(1, PIXELS_PER_BATCH // (64 * flat[0, 0].numel())))
-        frames = torch.cat([(self.from_latents(batch) * 127.5 + 128).clamp(0, 255).byte().cpu() for batch in batches])
+        frames = torch.cat(
+            [(self.from_latents(batch, fast) * 127.5 + 128).clamp(0, 255).byte().cpu() for batch in batches]
+        )
         pictures = frames.movedim(1, -1).contiguous().numpy()
         return (self.screen(pictures) if self.screen else pictures).reshape(*latents.shape[:-3], *pictures.shape[1:])

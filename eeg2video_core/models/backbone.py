@@ -45,7 +45,9 @@ class Backbone:
             clip_sample=False,
             timestep_spacing="trailing",
         )
-        return cls(Autoencoder(compact_vae()), TemporalUNet(compact_unet(null_text.shape[-1]), null_text), schedule, text)
+        return cls(
+            Autoencoder(compact_vae()), TemporalUNet(compact_unet(null_text.shape[-1]), null_text), schedule, text
+        )
 
     @classmethod
     def load(cls, source: str | Path = COMPACT) -> "Backbone":
@@ -53,7 +55,9 @@ class Backbone:
         with reading(f"The backbone {source}", "a folder in diffusers' layout"):
             index = json.loads((folder / "model_index.json").read_text(encoding="utf-8"))
             if index["vae"][1] not in ("AutoencoderKL", "AutoencoderTiny"):
-                raise InputError(f"The backbone {source} has a {index['vae'][1]}; only AutoencoderKL and Tiny are read.")
+                raise InputError(
+                    f"The backbone {source} has a {index['vae'][1]}; only AutoencoderKL and Tiny are read."
+                )
             options = {"use_safetensors": True, "torch_dtype": torch.float32}
             vae = getattr(diffusers, index["vae"][1]).from_pretrained(folder / "vae", **options)
             spatial = UNet2DConditionModel.from_pretrained(folder / "unet", **options)
@@ -102,7 +106,9 @@ class Backbone:
 
 def _fingerprint(folder: Path) -> str:
     digests = []
-    for path in sorted([*folder.glob("unet/*.safetensors"), *folder.glob("vae/*.safetensors"), *folder.glob(_ADDITIONS)]):
+    for path in sorted(
+        [*folder.glob("unet/*.safetensors"), *folder.glob("vae/*.safetensors"), *folder.glob(_ADDITIONS)]
+    ):
         with path.open("rb") as weights:
             digests.append(hashlib.file_digest(weights, "sha256").digest())
     return hashlib.sha256(b"".join(digests)).hexdigest()

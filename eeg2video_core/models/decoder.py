@@ -31,12 +31,18 @@ class Decoder(nn.Module):
     """A path is None where the study gave it no target."""
 
     def __init__(
-        self, encoder: Encoder, semantic: SemanticPath | None, structural: StructuralPath | None, motion: MotionPath | None
+        self,
+        encoder: Encoder,
+        semantic: SemanticPath | None,
+        structural: StructuralPath | None,
+        motion: MotionPath | None,
     ) -> None:
         super().__init__()
         self.encoder, self.semantic, self.structural, self.motion = encoder, semantic, structural, motion
 
-    def paths(self, encoding: Encoding, injected: Tensor | None = None, attention: list[Tensor] | None = None) -> Prediction:
+    def paths(
+        self, encoding: Encoding, injected: Tensor | None = None, attention: list[Tensor] | None = None
+    ) -> Prediction:
         """`attention` collects the structural path's."""
         class_logits, text = self.semantic(encoding.tokens, injected) if self.semantic else (None, None)
         layout = self.structural(encoding.tokens, attention) if self.structural else None

@@ -13,7 +13,6 @@ from eeg2video_core.models.stem import Stem
 from eeg2video_core.models.transformer import TransformerLayer
 
 
-
 @dataclass(frozen=True)
 class Encoding:
     tokens: Tensor  # h, (n, 64, width): 8 rows of spatial filters × 8 stretches of time
@@ -29,7 +28,9 @@ class Encoder(nn.Module):
         self.stems = nn.ModuleList(stems := [Stem(signal) for _ in range(n_people)])
         self.embed = nn.Linear(stems[0].n_features, size.width)
         self.position = nn.Parameter(0.1 * torch.randn(GRID * GRID, size.width))
-        self.layers = nn.ModuleList(TransformerLayer(size.width, size.heads, size.feed_forward) for _ in range(size.layers))
+        self.layers = nn.ModuleList(
+            TransformerLayer(size.width, size.heads, size.feed_forward) for _ in range(size.layers)
+        )
 
     def stem(self, person: int) -> Stem:
         return cast(Stem, self.stems[person])

@@ -30,9 +30,14 @@ def attach_motion_adapter(unet: TemporalUNet, source: str) -> None:
     with reading(f"The motion adapter {source}", "an AnimateDiff adapter in diffusers' layout"):
         adapter = MotionAdapter.from_pretrained(folder, use_safetensors=True, torch_dtype=torch.float32)
     middle = list(adapter.mid_block.motion_modules) if adapter.mid_block else [None]
-    down, up = ([each for block in blocks for each in block.motion_modules] for blocks in (adapter.down_blocks, adapter.up_blocks))
+    down, up = (
+        [each for block in blocks for each in block.motion_modules]
+        for blocks in (adapter.down_blocks, adapter.up_blocks)
+    )
     modules = [*down, *middle, *up]
-    if list(adapter.config.block_out_channels) != list(unet.spatial.config.block_out_channels) or len(modules) != len(unet.temporal):
+    if list(adapter.config.block_out_channels) != list(unet.spatial.config.block_out_channels) or len(modules) != len(
+        unet.temporal
+    ):
         raise InputError(f"The motion adapter {source} was made for a UNet of another size than this backbone's.")
     unet.temporal = nn.ModuleList(AdapterLayer(module) for module in modules)
     lora = LoraConfig(r=LORA_RANK, lora_alpha=LORA_RANK, target_modules=["to_q", "to_k", "to_v", "to_out.0"])

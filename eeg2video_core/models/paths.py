@@ -38,7 +38,9 @@ class SemanticPath(nn.Module):
         self.register_buffer("sharpness", torch.ones(()))
         self.project = nn.Linear(width, KEPT)
         self.classify = _read_out(TOKENS * KEPT, n_classes)
-        self.mlp = nn.Sequential(nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN // 2), nn.GELU(), _read_out(HIDDEN // 2, rank))
+        self.mlp = nn.Sequential(
+            nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN // 2), nn.GELU(), _read_out(HIDDEN // 2, rank)
+        )
 
     def forward(self, tokens: Tensor, injected: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Class logits and c_text's coefficients. In training, `injected` rows that are not zero replace the probabilities."""
@@ -72,7 +74,9 @@ class StructuralPath(nn.Module):
         self.project = nn.Linear(width, KEPT)
         self.layer = TransformerLayer(KEPT, heads=2, feed_forward=2 * KEPT)
         self.predict = _read_out(TOKENS * KEPT, len(basis.scales))
-        self.mlp = nn.Sequential(nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN), nn.GELU(), _read_out(HIDDEN, len(basis.scales)))
+        self.mlp = nn.Sequential(
+            nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN), nn.GELU(), _read_out(HIDDEN, len(basis.scales))
+        )
 
     def forward(self, tokens: Tensor, attention: list[Tensor] | None = None) -> Tensor:
         kept = self.layer(self.project(tokens), attention)

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from eeg2video_core.config import Signal
 from eeg2video_core.eeg.stft import GRID, MAP_FREQS, STFT
 
-
 MOMENTUM = 0.03
 
 

@@ -115,7 +115,9 @@ class TemporalUNet(nn.Module):
         embedding = unet.time_embedding(time) + self.conditioning["text"](given.text.mean(1))
         embedding, text = embedding.repeat_interleave(frames, 0), given.text.repeat_interleave(frames, 0)
         temporal_layers = iter(self.temporal)
-        run: Callable[..., Any] = partial(checkpoint, use_reentrant=False) if self.checkpointing and self.training else call
+        run: Callable[..., Any] = (
+            partial(checkpoint, use_reentrant=False) if self.checkpointing and self.training else call
+        )
 
         def layer(x: Tensor, resnet: nn.Module, cross_attention: nn.Module | None) -> Tensor:
             x = run(resnet, x, embedding)

@@ -20,7 +20,11 @@ def _wave(latency: float, width: float) -> np.ndarray:
 
 def _response(drive: np.ndarray, latency: float, width: float) -> np.ndarray:
     """Vision answers change: a peak, a trough and a slow rebound follow each step of `drive` (sources, frames)."""
-    kernel = _wave(latency, width) - 0.8 * _wave(latency + 3 * width, 1.4 * width) + 0.3 * _wave(latency + 8 * width, 3 * width)
+    kernel = (
+        _wave(latency, width)
+        - 0.8 * _wave(latency + 3 * width, 1.4 * width)
+        + 0.3 * _wave(latency + 8 * width, 3 * width)
+    )
     steps = np.zeros((len(drive), CLIP_SAMPLES))
     steps[:, (FRAME_TIMES * CLIP_SAMPLES).astype(int)] = np.diff(drive, axis=1, prepend=0) * [1, 2, 2, 2, 2, 2]
     return signal.fftconvolve(steps, kernel[None], axes=1)[:, :CLIP_SAMPLES]
@@ -55,7 +59,9 @@ def background(who: Person, n_times: int, rng: np.random.Generator) -> np.ndarra
     """All that has nothing to do with the clip, (channels, n_times), in microvolts: 1/f, alpha, blinks and muscle."""
     freqs, times = np.fft.rfftfreq(n_times, 1 / SFREQ), np.arange(n_times) / SFREQ
     one_over_f = (0.7**2 + freqs**2) ** -0.36 * (freqs > 0)
-    rhythm = np.exp(-0.5 * ((freqs - who.alpha_hz) / 0.9) ** 2) + 0.2 * np.exp(-0.5 * ((freqs - 2 * who.alpha_hz) / 2.5) ** 2)
+    rhythm = np.exp(-0.5 * ((freqs - who.alpha_hz) / 0.9) ** 2) + 0.2 * np.exp(
+        -0.5 * ((freqs - 2 * who.alpha_hz) / 2.5) ** 2
+    )
     blinks = np.zeros(n_times)
     for start in rng.uniform(0, times[-1], rng.poisson(BLINKS_PER_SECOND * times[-1])):
         since = np.maximum(times - start, 0) / 0.1

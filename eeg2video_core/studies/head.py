@@ -56,7 +56,9 @@ def _object_responses(rng: np.random.Generator) -> np.ndarray:
     waves = np.exp(-0.5 * ((TIMES - peaks[:, None]) / np.linspace(0.014, 0.04, 24)[:, None]) ** 2)
     waves *= np.exp(-peaks / 0.7)[:, None]
     of_group = {group: rng.normal(size=(N_OBJECT_SOURCES, len(peaks))) for group in CONCEPT_GROUPS}
-    weights = [0.6 * of_group[GROUP_OF[name]] + 0.8 * rng.normal(size=(N_OBJECT_SOURCES, len(peaks))) for name in CONCEPTS]
+    weights = [
+        0.6 * of_group[GROUP_OF[name]] + 0.8 * rng.normal(size=(N_OBJECT_SOURCES, len(peaks))) for name in CONCEPTS
+    ]
     return np.array(weights) @ waves
 
 
@@ -81,9 +83,13 @@ def person(number: int) -> Person:
     outward = xyz / np.linalg.norm(xyz, axis=1, keepdims=True)
     pointing = 1.5 * outward + 0.7 * common.normal(size=xyz.shape) + 0.35 * own.normal(size=xyz.shape)
     gains = _lead_field(xyz + 0.003 * own.normal(size=xyz.shape), pointing)
-    maps = dict(zip(places, np.split(gains, np.cumsum([len(each) for each in places.values()])[:-1], axis=1), strict=True))
+    maps = dict(
+        zip(places, np.split(gains, np.cumsum([len(each) for each in places.values()])[:-1], axis=1), strict=True)
+    )
     background = maps.pop("background")
-    background = np.linalg.cholesky(background @ background.T / (background**2).sum(1).mean() + 0.02 * np.eye(len(SEED_DV)))
+    background = np.linalg.cholesky(
+        background @ background.T / (background**2).sum(1).mean() + 0.02 * np.eye(len(SEED_DV))
+    )
     return Person(
         **{name: _unit(each) for name, each in maps.items()},
         background=background,

@@ -18,7 +18,17 @@ from eeg2video_core.studies.study import Clips, Study
 from eeg2video_core.video import Size, Video
 
 LABELS, FLOW, SIMULATED = "All_video_label.npy", "All_video_optical_flow_score.npy", "SIMULATED.txt"
-_CLIP_SHAPES = {(7, 40, 5): 7, (7, 200): 7, (280, 5): 7, (1400,): 7, (6, 40, 5): 6, (6, 200): 6, (1200,): 6, (40, 5): 1, (200,): 1}
+_CLIP_SHAPES = {
+    (7, 40, 5): 7,
+    (7, 200): 7,
+    (280, 5): 7,
+    (1400,): 7,
+    (6, 40, 5): 6,
+    (6, 200): 6,
+    (1200,): 6,
+    (40, 5): 1,
+    (200,): 1,
+}
 
 
 def count_blocks(recording: Recording) -> int:
@@ -52,7 +62,9 @@ def protocol_trials(recording: Recording, blocks: Sequence[int], by_class: bool 
 
 def _cut_block(path: Path, clips: np.ndarray, size: Size) -> np.ndarray:
     video = Video.open(path)
-    frames = np.array([protocol.first_frame(clip) for clip in clips])[:, None] + protocol.FRAME_STEP * np.arange(N_FRAMES)
+    frames = np.array([protocol.first_frame(clip) for clip in clips])[:, None] + protocol.FRAME_STEP * np.arange(
+        N_FRAMES
+    )
     if len(video) <= frames.max():
         raise InputError(f"{path.name} has {len(video):,} frames, but a SEED-DV block has 12,480. Download it again.")
     return video.read(frames.ravel(), size).reshape(len(clips), N_FRAMES, size[1], size[0], 3)
@@ -109,7 +121,9 @@ class Extras:
         trials, notes = study.trials.copy(), list(study.notes)
         block, clip = trials["block"].to_numpy() - 1, trials["clip"].to_numpy()
         if LABELS in self.files and not np.array_equal(self._array(LABELS, N_SLOTS), ORDER + 1):
-            raise InputError(f"{LABELS} differs from SEED-DV's published order. Use the original, or a table of trials.")
+            raise InputError(
+                f"{LABELS} differs from SEED-DV's published order. Use the original, or a table of trials."
+            )
         if FLOW in self.files:
             trials["fast"] = self._array(FLOW, CLIPS_PER_BLOCK)[block, clip] >= protocol.FAST_FLOW
             notes.append("Found the optical-flow scores, for the motion path.")
@@ -128,7 +142,9 @@ def seed_dv_study(recording: Recording, options: Reading, extras: Extras) -> Stu
     count, notes = count_blocks(recording), []
     blocks = list(range(count)) if count > 1 else [(options.block or N_BLOCKS) - 1]
     form = "cut into clips" if recording.epoched else "uncut"
-    notes.append(f"Recognised {count} SEED-DV block{'s' * (count > 1)}, {form}, and labelled the clips from the protocol.")
+    notes.append(
+        f"Recognised {count} SEED-DV block{'s' * (count > 1)}, {form}, and labelled the clips from the protocol."
+    )
     if count == 1 and options.block is None:
         notes.append(f"Assumed that this is block {N_BLOCKS}, the usual test block (--block).")
     if count == N_BLOCKS - 1:

@@ -23,7 +23,9 @@ _FADE = 100  # samples over which one slot's background fades into the next, dur
 
 def scene(block: int, clip: int) -> Scene:
     """Everyone watches the same clips. Both numbers count from 0."""
-    return Scene.draw(int(protocol.ORDER[block, clip // CLIPS_PER_SLOT]), np.random.default_rng([0x5EED, 1, block, clip]))
+    return Scene.draw(
+        int(protocol.ORDER[block, clip // CLIPS_PER_SLOT]), np.random.default_rng([0x5EED, 1, block, clip])
+    )
 
 
 @lru_cache(maxsize=8)
@@ -44,7 +46,9 @@ class Simulator:
 
     def __post_init__(self) -> None:
         if not 0 <= self.noise <= MOST_NOISE:
-            raise InputError(f"The noise must be between 0 (clean) and {MOST_NOISE:g}; {HARD_NOISE:g} is as hard as SEED-DV.")
+            raise InputError(
+                f"The noise must be between 0 (clean) and {MOST_NOISE:g}; {HARD_NOISE:g} is as hard as SEED-DV."
+            )
 
     def _slot(self, block: int, slot: int, start: int, stop: int) -> np.ndarray:
         data = _background(self.person, block, slot)[:, :SLOT_SAMPLES].copy()
@@ -63,12 +67,16 @@ class Simulator:
     def read(self, block: int, start: int, stop: int) -> np.ndarray:
         """(62, stop − start), in volts."""
         slots = range(start // SLOT_SAMPLES, (stop - 1) // SLOT_SAMPLES + 1)
-        parts = [self._slot(block, slot, max(0, start - slot * SLOT_SAMPLES), stop - slot * SLOT_SAMPLES) for slot in slots]
+        parts = [
+            self._slot(block, slot, max(0, start - slot * SLOT_SAMPLES), stop - slot * SLOT_SAMPLES) for slot in slots
+        ]
         return np.concatenate(parts, axis=1, dtype=np.float64) * 1e-6
 
     def study(self) -> Study:
         name = f"sub{self.person}"
-        recording = Recording(name, protocol.SFREQ, SEED_DV, N_BLOCKS, protocol.BLOCK_SAMPLES, self.read, shape=(N_BLOCKS,))
+        recording = Recording(
+            name, protocol.SFREQ, SEED_DV, N_BLOCKS, protocol.BLOCK_SAMPLES, self.read, shape=(N_BLOCKS,)
+        )
         scenes = [scene(block, clip) for block in range(N_BLOCKS) for clip in range(CLIPS_PER_BLOCK)]
         trials = protocol_trials(recording, list(range(N_BLOCKS)))
         trials = trials.assign(caption=[each.caption for each in scenes], fast=[each.fast for each in scenes])

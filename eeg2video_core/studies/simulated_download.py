@@ -24,7 +24,9 @@ _PEOPLE = {"dancing", "running", "skiing", "face", "couple", "crowd"}
 
 def _cue(concept: int) -> np.ndarray:
     picture = Image.new("RGB", (SIZE, SIZE))
-    ImageDraw.Draw(picture).text((SIZE / 2, SIZE / 2), protocol.CONCEPTS[concept], font=ImageFont.load_default(18), anchor="mm")
+    ImageDraw.Draw(picture).text(
+        (SIZE / 2, SIZE / 2), protocol.CONCEPTS[concept], font=ImageFont.load_default(18), anchor="mm"
+    )
     return np.asarray(picture)
 
 
@@ -66,7 +68,9 @@ def simulate(out: Path | str, people: int = 1, noise: float = DEFAULT_NOISE, vid
     if out.is_file() or (out.exists() and any(out.iterdir())):
         raise InputError(f"{out} already holds files. Give --out a new or empty folder.")
     (out / "EEG").mkdir(parents=True)
-    (out / SIMULATED).write_text(f"Simulated by EEG2Video at noise {noise:g}. No brain was recorded.\n", encoding="utf-8")
+    (out / SIMULATED).write_text(
+        f"Simulated by EEG2Video at noise {noise:g}. No brain was recorded.\n", encoding="utf-8"
+    )
     scenes = [[scene(block, clip) for clip in range(CLIPS_PER_BLOCK)] for block in range(N_BLOCKS)]
     _write_metadata(out / "Video" / "meta-info", scenes)
     (captions := out / "Video" / "BLIP-caption").mkdir()

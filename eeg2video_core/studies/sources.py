@@ -24,7 +24,9 @@ from eeg2video_core.tables import column_key, find_row
 Sources = str | Path | Sequence[str | Path]
 BUNDLED = ("simulated", "flicker", "flicker-codes")
 _HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
-_NOT_RECORDINGS = re.compile(r"(licen[cs]e|readme|changes|participants|\.).*|.*_(channels|electrodes|scans|sessions)\.tsv", re.I)
+_NOT_RECORDINGS = re.compile(
+    r"(licen[cs]e|readme|changes|participants|\.).*|.*_(channels|electrodes|scans|sessions)\.tsv", re.I
+)
 
 
 def as_list(sources: Sources) -> list[str | Path]:
@@ -68,7 +70,9 @@ def _from_files(files: list[Path], options: Reading, timing: Timing | None) -> l
     eeg = [path for path in files if not columns[path] and not Extras.owns(path)]
     if tables := [path for path in files if "recording" in columns[path] or (columns[path] and not eeg)]:
         if len(tables) > 1:
-            raise InputError(f"There are several tables: {', '.join(path.name for path in tables[:5])}. Give one of them.")
+            raise InputError(
+                f"There are several tables: {', '.join(path.name for path in tables[:5])}. Give one of them."
+            )
         return read_study_table(tables[0], options)
     if not eeg:
         raise InputError(f"No EEG was found. These kinds of file are read: {' '.join(SUFFIXES)}.")
@@ -83,7 +87,9 @@ def _from_files(files: list[Path], options: Reading, timing: Timing | None) -> l
     people: dict[str, list[str]] = {}
     for key in recordings:
         people.setdefault(match[0] if (match := re.match(r"sub-[^_.]+", key)) else "", []).append(key)
-    studies = [study_of_recordings({key: recordings[key] for key in keys}, events, options, timing) for keys in people.values()]
+    studies = [
+        study_of_recordings({key: recordings[key] for key in keys}, events, options, timing) for keys in people.values()
+    ]
     return [replace(study, name=name or study.name) for name, study in zip(people, studies, strict=True)]
 
 
@@ -107,16 +113,26 @@ def open_studies(
     if len(paths) > 1 and all(path.is_file() and "recording" in _table_columns(path) for path in paths):
         for path in paths:
             found = read_study_table(path, options)
-            studies += found if len(found) > 1 else [replace(found[0], name=f"{path.resolve().parent.name}/{path.name}")]
+            studies += (
+                found if len(found) > 1 else [replace(found[0], name=f"{path.resolve().parent.name}/{path.name}")]
+            )
     elif paths or not studies:
-        studies += _from_files(list(dict.fromkeys(file for path in paths for file in _files(path, scratch))), options, timing)
+        studies += _from_files(
+            list(dict.fromkeys(file for path in paths for file in _files(path, scratch))), options, timing
+        )
     if unknown := [name for name in people if name not in [study.name for study in studies]]:
         raise InputError(f"There is no person {unknown[0]}. Choose from: {', '.join(study.name for study in studies)}.")
     return [study for study in studies if not people or study.name in people]
 
 
-def open_for_training(sources: Sources, recipe: Recipe, options: Reading | None, people: Sequence[str] = ()) -> list[Study]:
+def open_for_training(
+    sources: Sources, recipe: Recipe, options: Reading | None, people: Sequence[str] = ()
+) -> list[Study]:
     """Events with no duration of their own take it from the recipe's window."""
     window = recipe.window
-    timing = Timing(window=window, clip_seconds=window[1] - max(window[0], 0)) if window and window[1] > max(window[0], 0) else None
+    timing = (
+        Timing(window=window, clip_seconds=window[1] - max(window[0], 0))
+        if window and window[1] > max(window[0], 0)
+        else None
+    )
     return open_studies(sources, options, timing, people)

@@ -29,14 +29,18 @@ class Clips:
 
     @classmethod
     def of(cls, clips: np.ndarray) -> "Clips":
-        return cls(clips.reshape(-1, *clips.shape[2:]), np.arange(clips.shape[0] * clips.shape[1]).reshape(clips.shape[:2]))
+        return cls(
+            clips.reshape(-1, *clips.shape[2:]), np.arange(clips.shape[0] * clips.shape[1]).reshape(clips.shape[:2])
+        )
 
     def __getitem__(self, clips: Any) -> np.ndarray:
         return self.frames[self.index[clips]]
 
     def change(self) -> np.ndarray:
         """Each clip's mean frame-to-frame change, in grey levels."""
-        pairs, which = np.unique(np.stack([self.index[:, :-1], self.index[:, 1:]], -1).reshape(-1, 2), axis=0, return_inverse=True)
+        pairs, which = np.unique(
+            np.stack([self.index[:, :-1], self.index[:, 1:]], -1).reshape(-1, 2), axis=0, return_inverse=True
+        )
         changes = np.array([np.abs(self.frames[a].astype(np.int16) - self.frames[b]).mean() for a, b in pairs])
         return changes[which].reshape(len(self.index), -1).mean(axis=1)
 

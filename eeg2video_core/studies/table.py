@@ -54,7 +54,9 @@ def parse_trials(table: pd.DataFrame, name: str) -> pd.DataFrame:
         raise InputError(f"{name} has no column {' or '.join(missing)}. It has: {', '.join(table.columns)}.")
     if table.empty:
         raise InputError(f"{name} has no rows below its header.")
-    trials = table[["recording", *(column for column in _OPTIONAL_TEXT if column in table and table[column].any())]].copy()
+    trials = table[
+        ["recording", *(column for column in _OPTIONAL_TEXT if column in table and table[column].any())]
+    ].copy()
     for column in trials:
         if (empty := trials[column] == "").any():
             raise InputError(f"{name}, line {empty.idxmax()}: {column} is empty. Fill it in, or remove the row.")

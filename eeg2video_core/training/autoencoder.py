@@ -37,7 +37,9 @@ def photographs() -> list[np.ndarray]:
     return [np.array(picture.reduce(factor)) for picture in pictures for factor in (1, 2, 3)]
 
 
-def _crop(pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator, centring: float = 1) -> np.ndarray:
+def _crop(
+    pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator, centring: float = 1
+) -> np.ndarray:
     picture = pictures[rng.integers(len(pictures))]
     top, left = (int(rng.beta(centring, centring) * (length - side + 1)) for length in picture.shape[:2])
     return picture[top : top + side, left : left + side]

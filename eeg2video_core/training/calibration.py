@@ -34,5 +34,7 @@ def calibration(predicted: Prediction, validation: Sequence[Examples]) -> dict[s
         layout, true = predicted.layout, truth("layout")
         agreement, size = (layout * true).mean(0), layout.square().mean(0).clamp(min=1e-12)
         state["structural.shrink"] = (agreement / size).clamp(0.1, 1.5)
-        state["structural.reliability"] = (agreement.clamp(min=0) ** 2 / size / true.square().mean(0).clamp(min=1e-12)).clamp(max=0.99)
+        state["structural.reliability"] = (
+            agreement.clamp(min=0) ** 2 / size / true.square().mean(0).clamp(min=1e-12)
+        ).clamp(max=0.99)
     return state

@@ -31,4 +31,6 @@ def cross_validate(studies: Sequence[Study], recipe: Recipe, plan: Plan) -> Repo
             part = Examiner(Pipeline(checkpoint), study, replace(plan, test_group=group)).examine()
             parts.append(replace(part, name=f"{study.name}, group {group}"))
             classes |= dict.fromkeys(checkpoint.info.classes)
-    return Report.of(f"Cross-validation of {', '.join(study.name for study in studies)}", parts, list(classes), is_seed_dv(studies))
+    return Report.of(
+        f"Cross-validation of {', '.join(study.name for study in studies)}", parts, list(classes), is_seed_dv(studies)
+    )

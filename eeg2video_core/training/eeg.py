@@ -31,7 +31,9 @@ def count_steps(clips: int, effort: float) -> int:
 
 
 def _sample(examples: Examples, signal: Signal) -> tuple[Tensor, Tensor]:
-    some = examples.take(torch.as_tensor(spread(len(examples), MOST_START_VALUES // (len(signal.ch_names) * signal.n_times))))
+    some = examples.take(
+        torch.as_tensor(spread(len(examples), MOST_START_VALUES // (len(signal.ch_names) * signal.n_times)))
+    )
     return some.eeg(), some.design
 
 
@@ -41,9 +43,22 @@ def _optimiser(decoder: Decoder) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in decoder.named_parameters():
         if weight.requires_grad:
-            factor = 10 if "filters" in name else 0.3 * narrow if ".layers." in name else narrow**0.5 if "embed" in name or "project" in name else 1
-            groups.setdefault((RATE * factor, WEIGHT_DECAY * (weight.ndim > 1 and "filters" not in name)), []).append(weight)
-    return torch.optim.AdamW([{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()], fused=True)
+            factor = (
+                10
+                if "filters" in name
+                else 0.3 * narrow
+                if ".layers." in name
+                else narrow**0.5
+                if "embed" in name or "project" in name
+                else 1
+            )
+            groups.setdefault((RATE * factor, WEIGHT_DECAY * (weight.ndim > 1 and "filters" not in name)), []).append(
+                weight
+            )
+    return torch.optim.AdamW(
+        [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
+        fused=True,
+    )
 
 
 def _predict(decoder: Decoder, people: Sequence[Examples]) -> list[Prediction]:
@@ -52,7 +67,9 @@ def _predict(decoder: Decoder, people: Sequence[Examples]) -> list[Prediction]:
 
 def _validation_loss(decoder: Decoder, people: Sequence[Examples]) -> float:
     decoder.eval()
-    return float(sum(path_loss(decoder, *pair) for pair in zip(_predict(decoder, people), people, strict=True)) / len(people))
+    return float(
+        sum(path_loss(decoder, *pair) for pair in zip(_predict(decoder, people), people, strict=True)) / len(people)
+    )
 
 
 @dataclass(frozen=True)
@@ -98,7 +115,10 @@ class Teacher:
         adapted = _with_lora(decoder) if self.start else None
         objective = DecoderLoss(decoder, people, BATCH).to(self.run.device)
         steps = count_steps(sum(map(len, people)), self.effort)
-        watched = [examples.take(torch.as_tensor(spread(len(examples), max(16, 100 // len(people))))) for examples in validation]
+        watched = [
+            examples.take(torch.as_tensor(spread(len(examples), max(16, 100 // len(people)))))
+            for examples in validation
+        ]
         guessing = _guessing_loss(decoder, watched) if watched else None
 
         def validate() -> dict[str, float]:
@@ -109,7 +129,9 @@ class Teacher:
             adapted.merge_and_unload()
         return decoder
 
-    def teach(self, train: Sequence[Examples], validation: Sequence[Examples], final: Sequence[Examples]) -> tuple[Decoder, Tensor]:
+    def teach(
+        self, train: Sequence[Examples], validation: Sequence[Examples], final: Sequence[Examples]
+    ) -> tuple[Decoder, Tensor]:
         """Fit once to calibrate on validation clips, then afresh on everything. Also returns the sources' response."""
         trial = self.fit(train, "encoder, first fit", validation)
         calibrated = calibration(Prediction.joined(_predict(trial, validation)), validation)
@@ -124,7 +146,9 @@ def _guessing_loss(decoder: Decoder, people: Sequence[Examples]) -> float:
     losses = []
     for examples in people:
         example = decoder.eval().predict(examples.take(torch.arange(1)).eeg())
-        blank = Prediction(*(None if each is None else torch.zeros(len(examples), each.shape[1]) for each in vars(example).values()))
+        blank = Prediction(
+            *(None if each is None else torch.zeros(len(examples), each.shape[1]) for each in vars(example).values())
+        )
         losses.append(float(path_loss(decoder, blank, examples)))
     return sum(losses) / len(losses)
 
@@ -133,7 +157,11 @@ def _with_lora(decoder: Decoder) -> nn.Module:
     from peft import LoraConfig, LoraModel
 
     trainable = [weight for weight in decoder.parameters() if weight.requires_grad]
-    frozen = [name for name, layer in decoder.named_modules() if isinstance(layer, nn.Linear) and not layer.weight.requires_grad]
+    frozen = [
+        name
+        for name, layer in decoder.named_modules()
+        if isinstance(layer, nn.Linear) and not layer.weight.requires_grad
+    ]
     adapted = LoraModel(decoder, LoraConfig(r=LORA_RANK, lora_alpha=LORA_RANK, target_modules=frozen), "person")
     for weight in trainable:
         weight.requires_grad_(True)

@@ -13,10 +13,14 @@ def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
     """Seconds for each stage, under the name by which it logs its steps."""
     work, clips = {}, sum(len(each.final) for each in course.splits)
     if "autoencoder" in course.stages:
-        work["autoencoder" if course.from_nothing else "decoder detail"] = course.steps("autoencoder") * _STEP["autoencoder"]
+        work["autoencoder" if course.from_nothing else "decoder detail"] = (
+            course.steps("autoencoder") * _STEP["autoencoder"]
+        )
     if "eeg" in course.stages:
         width = (course.init.info.architecture if course.init else PRESETS[course.recipe.preset]).width
-        seconds = count_steps(clips, course.recipe.effort) * (0.025 + 0.25 * (width / 512) ** 2 + 4e-4 * len(course.signal.ch_names))
+        seconds = count_steps(clips, course.recipe.effort) * (
+            0.025 + 0.25 * (width / 512) ** 2 + 4e-4 * len(course.signal.ch_names)
+        )
         work |= {"encoder, first fit": seconds, "encoder, final fit": seconds}
     if "generator" in course.stages:
         factor, other = FROM_NOTHING if course.from_nothing else 1, course.recipe.backbone not in (None, "compact")

@@ -105,7 +105,13 @@ def _fit(
 
 
 def train_image_unet(
-    backbone: Backbone, targets: ClipTargets, roughness: Roughness, steps: int, rate: float, run: Run, held_out: ClipTargets | None = None
+    backbone: Backbone,
+    targets: ClipTargets,
+    roughness: Roughness,
+    steps: int,
+    rate: float,
+    run: Run,
+    held_out: ClipTargets | None = None,
 ) -> set[str]:
     backbone.unet.requires_grad_(True).temporal.requires_grad_(False)
     objective = DiffusionLoss(backbone, targets, roughness, temporal=False).to(run.device)

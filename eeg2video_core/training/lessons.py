@@ -96,8 +96,12 @@ class Syllabus:
             self.layout = layout
         if first.stimuli and not first.has("fast"):
             self.fast_above = labels.fast_threshold(labels.frame_change(first, size))
-        if self.fast_above is None and not all(each.has("fast") and each.trials["fast"].nunique() > 1 for each in studies):
-            self.paths_off["motion"] = "no clip moves more than the others" if first.stimuli else "the study has no videos or motion scores"
+        if self.fast_above is None and not all(
+            each.has("fast") and each.trials["fast"].nunique() > 1 for each in studies
+        ):
+            self.paths_off["motion"] = (
+                "no clip moves more than the others" if first.stimuli else "the study has no videos or motion scores"
+            )
         if len(self.paths_off) == 3:
             raise InputError(f"There is nothing to learn from {first.name}: {'; '.join(self.paths_off.values())}.")
         return self
@@ -106,7 +110,16 @@ class Syllabus:
     def of_checkpoint(cls, checkpoint: Checkpoint) -> "Syllabus":
         info, structural = checkpoint.info, checkpoint.decoder.structural
         layout = structural.basis.cpu() if structural else None
-        return cls(checkpoint.backbone, info.frame_size, info.classes, info.captions, None, layout, info.fast_above, dict(info.paths_off))
+        return cls(
+            checkpoint.backbone,
+            info.frame_size,
+            info.classes,
+            info.captions,
+            None,
+            layout,
+            info.fast_above,
+            dict(info.paths_off),
+        )
 
     def fits_within(self, other: "Syllabus") -> bool:
         """Whether the paths trained for `other` can go on serving this one."""
@@ -133,7 +146,9 @@ class Syllabus:
         texts, captions = np.unique(np.full(len(study), "") if said is None else said, return_inverse=True)
         fast = self._fast(study) if with_motion else None
         motion = torch.full((len(study),), UNKNOWN) if fast is None else fast
-        return ClipTargets(latents, frames, self.backbone.text(texts.tolist()), torch.as_tensor(captions)[:, None], motion)
+        return ClipTargets(
+            latents, frames, self.backbone.text(texts.tolist()), torch.as_tensor(captions)[:, None], motion
+        )
 
     def examples(self, study: Study, signal: Signal, preprocessor: Preprocessor) -> Examples:
         """A class or caption that training never met is −1."""
@@ -145,7 +160,11 @@ class Syllabus:
             latents, frames = latents_of(study, self.backbone, self.size)
             layout = torch.cat([self.layout.project(latents[each].float()) for each in frames.split(CHUNK)])
         fast = self._fast(study)
-        design = [F.one_hot(label + 1, len(self.classes) + 1)[:, 1:]] if label is not None and len(self.classes) <= 200 else []
+        design = (
+            [F.one_hot(label + 1, len(self.classes) + 1)[:, 1:]]
+            if label is not None and len(self.classes) <= 200
+            else []
+        )
         design += [] if fast is None else [fast[:, None]]
         design += [(layout / self.layout.scales)[:, :16]] if layout is not None and self.layout else []
         if not design and caption is not None:  # nearly every clip has a caption of its own

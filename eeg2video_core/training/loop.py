@@ -17,6 +17,7 @@ from eeg2video_core.progress import track
 from eeg2video_core.training.state import TrainingState
 
 SAVE_EVERY_SECONDS = 15
+SAVE_SHARE = 0.03  # of the time, at most: a large model saves less often
 LOG_POINTS = 25
 
 
@@ -90,6 +91,6 @@ def fit(
         if path and accelerator.is_main_process and (last or time.monotonic() > save_at):
             began = time.monotonic()
             state.save(path, step + 1)
-            save_at = began + max(SAVE_EVERY_SECONDS, 30 * (time.monotonic() - began))  # a large model saves seldom
+            save_at = began + max(SAVE_EVERY_SECONDS, (time.monotonic() - began) / SAVE_SHARE)
     objective.load_state_dict(averages, strict=False)
     objective.requires_grad_(False).eval()

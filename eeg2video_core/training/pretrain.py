@@ -16,7 +16,7 @@ from eeg2video_core.training.output import publish, start_run
 from eeg2video_core.training.targets import ClipTargets
 
 SCENES = 6000
-STEPS = {"autoencoder": 11_000, "detail": 16_000, "image": 15_000, "temporal": 8_000}
+STEPS = {"autoencoder": 11_000, "detail": 16_000, "image": 22_000, "temporal": 6_500}
 
 
 def scene_targets(scenes: list[Scene], backbone: Backbone) -> ClipTargets:

@@ -28,7 +28,11 @@ from eeg2video_core.training.loop import Run
 from eeg2video_core.training.output import STATE, publish, start_run
 from eeg2video_core.video import write_strips
 
-STEPS = {"quick": {"autoencoder": 1500, "image": 300, "temporal": 300}, "full": {"autoencoder": 10_000, "image": 2000, "temporal": 1200}}
+STEPS = {
+    "quick": {"autoencoder": 1500, "image": 300, "temporal": 300},
+    "full": {"autoencoder": 10_000, "image": 2000, "temporal": 1200},
+}
+LARGE_RATE = 1e-4  # for the layers added to Stable Diffusion
 FROM_NOTHING = 4  # times as many generator steps
 SCORED_CLIPS = {"quick": 40, "full": 200}
 MOST_AUTOENCODER_CLIPS = 1000
@@ -51,18 +55,26 @@ class Course:
         has_videos = all(study.stimuli for study in studies)
         stages = recipe.stages or (("eeg", "generator") if has_videos and not recipe.init else ("eeg",))
         if not has_videos and (needy := [stage for stage in stages if stage != "eeg"]):
-            raise InputError(f"The {needy[0]} stage needs videos or pictures, and {studies[0].name} has none. Use --stages eeg.")
+            raise InputError(
+                f"The {needy[0]} stage needs videos or pictures, and {studies[0].name} has none. Use --stages eeg."
+            )
         init = Checkpoint.load(recipe.init, recipe.backbone) if recipe.init else None
         if init and ("autoencoder" in stages or recipe.motion_adapter):
-            raise InputError("--init keeps its checkpoint's backbone, so it cannot go with the autoencoder stage or an adapter.")
+            raise InputError(
+                "--init keeps its checkpoint's backbone, so it cannot go with the autoencoder stage or an adapter."
+            )
         if stages == ("generator",) and not init:
-            raise InputError("The generator stage needs an encoder's predictions. Add the eeg stage, or name one with --init.")
+            raise InputError(
+                "The generator stage needs an encoder's predictions. Add the eeg stage, or name one with --init."
+            )
         if recipe.motion_adapter and "generator" not in stages:
             raise InputError("A motion adapter is part of the generator. Add the generator stage.")
         signal = init.info.signal if init else studies[0].signal(recipe.window)
         size = init.info.frame_size if init else recipe.size or (128, 128)
         if (recipe.window or signal.window, recipe.size or size) != (signal.window, size):
-            raise InputError(f"{recipe.init} has the window {signal.window} and the size {size}, and --init keeps both.")
+            raise InputError(
+                f"{recipe.init} has the window {signal.window} and the size {size}, and --init keeps both."
+            )
         kept = {each.name: each.test_group for each in init.info.people} if init and "eeg" not in stages else {}
         splits = [split(study, signal, recipe.test_group or kept.get(study.name)) for study in studies]
         return cls(recipe, studies, stages, signal, size, splits, init)
@@ -82,14 +94,18 @@ class Course:
             backbone = Backbone.untrained(backbone.text)
         if self.recipe.motion_adapter:
             attach_motion_adapter(backbone.unet, self.recipe.motion_adapter)
-        backbone.unet.checkpointing = backbone.is_large if self.recipe.checkpointing is None else self.recipe.checkpointing
+        backbone.unet.checkpointing = (
+            backbone.is_large if self.recipe.checkpointing is None else self.recipe.checkpointing
+        )
         backbone.to(run.device)
         if "autoencoder" in self.stages:
             if not backbone.is_ours:
                 raise InputError("Stable Diffusion's VAE stays frozen. Leave out the autoencoder stage.")
             final = self.splits[0].final
             frames = final.take(spread(len(final), MOST_AUTOENCODER_CLIPS)).clips(self.size).frames
-            train_autoencoder(backbone.autoencoder, frames, self.steps("autoencoder"), run, WHOLE if self.from_nothing else DETAIL)
+            train_autoencoder(
+                backbone.autoencoder, frames, self.steps("autoencoder"), run, WHOLE if self.from_nothing else DETAIL
+            )
             backbone = replace(backbone, source=OWN_BACKBONE, fingerprint="")
         return backbone
 
@@ -100,11 +116,22 @@ class Course:
             same = syllabus.fits_within(earlier := Syllabus.of_checkpoint(init))
             syllabus, start = earlier if same else syllabus, Start(init.decoder, init.response if same else None)
         people = [fit_person(each.final, self.signal) for each in self.splits]
-        final = [syllabus.examples(each.final, self.signal, person.preprocessor) for each, person in zip(self.splits, people, strict=True)]
-        train = [examples.take(torch.as_tensor(each.training_rows)) for examples, each in zip(final, self.splits, strict=True)]
-        validation = [examples.take(torch.as_tensor(each.validation_rows)) for examples, each in zip(final, self.splits, strict=True)]
+        final = [
+            syllabus.examples(each.final, self.signal, person.preprocessor)
+            for each, person in zip(self.splits, people, strict=True)
+        ]
+        train = [
+            examples.take(torch.as_tensor(each.training_rows))
+            for examples, each in zip(final, self.splits, strict=True)
+        ]
+        validation = [
+            examples.take(torch.as_tensor(each.validation_rows))
+            for examples, each in zip(final, self.splits, strict=True)
+        ]
         architecture = init.info.architecture if init else PRESETS[self.recipe.preset]
-        decoder, response = Teacher(self.signal, architecture, syllabus, run, self.recipe.effort, start).teach(train, validation, final)
+        decoder, response = Teacher(self.signal, architecture, syllabus, run, self.recipe.effort, start).teach(
+            train, validation, final
+        )
         decoder.load_state_dict(round_to_stored(decoder.state_dict()))
         described = (
             PersonInfo(name=each.final.name, artefacts=person.preprocessor.artefacts.kinds, trained_groups=groups_of(each.final), test_group=groups_of(each.test)[0], n_clips=len(each.final))
@@ -137,17 +164,29 @@ class Course:
         final = self.splits[0]
         syllabus = Syllabus.of_checkpoint(checkpoint) if checkpoint else Syllabus.of([final.final], backbone, self.size)
         if syllabus.layout is None:
-            raise InputError(f"The generator stage needs the structural path, which is off: {syllabus.paths_off['structural']}.")
+            raise InputError(
+                f"The generator stage needs the structural path, which is off: {syllabus.paths_off['structural']}."
+            )
         targets = syllabus.clip_targets(final.final)
         train, held_out = (targets.take(torch.as_tensor(rows)) for rows in (final.training_rows, final.validation_rows))
         roughness = Roughness(syllabus.layout)
         if checkpoint and checkpoint.decoder.structural:
-            roughness = Roughness(syllabus.layout, checkpoint.decoder.structural.reliability.cpu(), checkpoint.info.dana)
+            roughness = Roughness(
+                syllabus.layout, checkpoint.decoder.structural.reliability.cpu(), checkpoint.info.dana
+            )
         frozen = self.recipe.freeze_spatial or not backbone.is_ours
-        rate, factor = (2e-3, FROM_NOTHING) if self.from_nothing else (1e-3 if backbone.is_ours else 1e-4, 1)
-        tuned = set() if frozen else train_image_unet(backbone, train, roughness, self.steps("image", factor), rate, run, held_out)
-        tuned |= train_temporal_layers(backbone, train, roughness, self.steps("temporal", factor), rate, run, held_out, conditioning=frozen)
-        backbone.unet.load_state_dict({name: value.half() for name, value in backbone.unet.state_dict().items() if name in tuned}, strict=False)
+        rate, factor = (2e-3, FROM_NOTHING) if self.from_nothing else (1e-3 if backbone.is_ours else LARGE_RATE, 1)
+        tuned = (
+            set()
+            if frozen
+            else train_image_unet(backbone, train, roughness, self.steps("image", factor), rate, run, held_out)
+        )
+        tuned |= train_temporal_layers(
+            backbone, train, roughness, self.steps("temporal", factor), rate, run, held_out, conditioning=frozen
+        )
+        backbone.unet.load_state_dict(
+            {name: value.half() for name, value in backbone.unet.state_dict().items() if name in tuned}, strict=False
+        )
         return tuned
 
     def seen(self) -> dict[str, np.ndarray]:
@@ -173,11 +212,19 @@ class Course:
 
 
 def train_studies(
-    studies: Sequence[Study], out: Path, recipe: Recipe, command: Sequence[str], resume: bool = False, overwrite: bool = False
+    studies: Sequence[Study],
+    out: Path,
+    recipe: Recipe,
+    command: Sequence[str],
+    resume: bool = False,
+    overwrite: bool = False,
 ) -> Report | None:
     """Without the eeg stage or `init`, the result is a backbone, and there is nothing to score."""
     course = Course.plan(studies, recipe)
-    data = [(study.name, len(study), study.cut(course.signal).signature(*study.trials.loc[0, ["recording", "segment"]])) for study in studies]
+    data = [
+        (study.name, len(study), study.cut(course.signal).signature(*study.trials.loc[0, ["recording", "segment"]]))
+        for study in studies
+    ]
     run = start_run(out, recipe.model_dump() | {"data": data}, resume, overwrite)
     backbone, checkpoint = course.fit(run, shlex.join(command))
     reports: list[Report] = []
@@ -190,15 +237,23 @@ def train_studies(
             own = {"backbone": OWN_BACKBONE, "backbone_hash": Backbone.load(folder / OWN_BACKBONE).fingerprint}
             checkpoint.info = checkpoint.info.model_copy(update=own)
         checkpoint.name = out.name
-        clips = 4 if backbone.is_large else SCORED_CLIPS[recipe.preset]
-        plan = Plan(clips=max(2, round(clips * min(recipe.effort, 1))), linear=False, test_group=recipe.test_group)
+        clips = 8 if backbone.is_large else SCORED_CLIPS[recipe.preset]
+        plan = Plan(
+            clips=math.ceil(clips * min(max(recipe.effort, 0.05), 1)), linear=False, test_group=recipe.test_group
+        )
         reports.append(report := evaluate_pipeline(Pipeline(checkpoint), studies, plan))
-        scores = {name: {key: score[key] for key in ("value", "shuffled", "ci95", "n_clips")} for name, score in report.metrics.items()}
+        scores = {
+            name: {key: score[key] for key in ("value", "shuffled", "ci95", "n_clips")}
+            for name, score in report.metrics.items()
+        }
         checkpoint.info = checkpoint.info.model_copy(update={"scores": scores})
         checkpoint.save(folder)
         if gallery := report.gallery:
             rows = spread(len(gallery.truth), 4)
-            write_strips(out / STATE / "samples.png", [clips[row] for row in rows for clips in (gallery.truth, gallery.generated)])
+            write_strips(
+                out / STATE / "samples.png",
+                [clips[row] for row in rows for clips in (gallery.truth, gallery.generated)],
+            )
         return None
 
     publish(out, save)

@@ -85,7 +85,11 @@ def _the_eeg(variables: dict[str, np.ndarray], name: str) -> str:
 
 
 def _refuse_features(shape: tuple[int, ...], name: str) -> None:
-    if (shape[-1] == 5 and shape[-2] in CAPS) or (shape[-1] == 310 and (len(shape) > 2 or shape[0] not in CAPS) and shape[-2] not in CAPS) or shape[-2:] == (5, 62):
+    if (
+        (shape[-1] == 5 and shape[-2] in CAPS)
+        or (shape[-1] == 310 and (len(shape) > 2 or shape[0] not in CAPS) and shape[-2] not in CAPS)
+        or shape[-2:] == (5, 62)
+    ):
         raise InputError(
             f"{name} holds 5 values a channel, which looks like DE or PSD features. Decoding needs the waveform: "
             "give the file from the EEG folder, or clips of shape (62, 400)."
@@ -137,7 +141,9 @@ def from_array(array: np.ndarray, name: str, options: Reading, mapped: Path | No
         notes.append(f"Assumed a rate of {sfreq:g} Hz (--sfreq).")
     cap, names = CAPS.get(n_channels, ("", tuple(map(str, range(1, n_channels + 1)))))
     if options.channels is None:
-        notes.append(f"Assumed that the rows are {cap} (--channels)." if cap else "The channels have no names (--channels).")
+        notes.append(
+            f"Assumed that the rows are {cap} (--channels)." if cap else "The channels have no names (--channels)."
+        )
     recording = Recording(name, sfreq, names, math.prod(lead), n_times, read, named=bool(cap), shape=tuple(lead))
     epoched = n_times <= LONGEST_EPOCH * sfreq or (recording.n_segments > 1 and n_times <= 3 * LONGEST_EPOCH * sfreq)
     return in_volts(with_eeg_channels(replace(recording, epoched=epoched).noting(*notes), options.channels), options)
@@ -148,6 +154,8 @@ def read(path: Path, options: Reading) -> Recording:
     eeg = variables[_the_eeg(variables, path.name)]
     told = {key.lower(): value for key, value in variables.items()}
     rate = next((float(told[key].item()) for key in _RATE_KEYS if key in told and told[key].size == 1), None)
-    names = next((tuple(map(str, told[key].ravel())) for key in _NAME_KEYS if key in told and told[key].dtype.kind in "UO"), None)
+    names = next(
+        (tuple(map(str, told[key].ravel())) for key in _NAME_KEYS if key in told and told[key].dtype.kind in "UO"), None
+    )
     options = Reading(**options.model_dump() | {"sfreq": options.sfreq or rate, "channels": options.channels or names})
     return from_array(eeg, path.name, options, path if isinstance(eeg, np.memmap) else None)

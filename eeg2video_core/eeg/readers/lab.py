@@ -97,7 +97,9 @@ def _epoched(epochs: mne.BaseEpochs, name: str) -> Recording:
 def read(path: Path, options: Reading) -> Recording:
     with mne.use_log_level("error"), warnings.catch_warnings(action="ignore"):
         opened = _open(path)
-        recording = _epoched(opened, path.name) if isinstance(opened, mne.BaseEpochs) else _continuous(opened, path.name)
+        recording = (
+            _epoched(opened, path.name) if isinstance(opened, mne.BaseEpochs) else _continuous(opened, path.name)
+        )
     other = [name for name, kind in zip(opened.ch_names, opened.get_channel_types(), strict=True) if kind != "eeg"]
     recording = with_eeg_channels(replace(recording, bads=tuple(opened.info["bads"])), options.channels, other)
     if options.sfreq and options.sfreq != recording.sfreq:

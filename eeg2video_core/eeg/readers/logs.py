@@ -43,7 +43,10 @@ def _columns(path: Path) -> tuple[pd.DataFrame, bool]:
     for number in reversed(above):  # the upper of two full rows names the columns; the lower then gives their units
         header = pd.read_csv(path, skiprows=number, nrows=1, dtype=str, keep_default_na=False, **options).iloc[0]
         names = [name.lstrip("# ").strip() for name in header]
-        if len(names) == table.shape[1] and len(set(filter(None, names))) > 0.7 * table.dropna(axis=1, how="all").shape[1]:
+        if (
+            len(names) == table.shape[1]
+            and len(set(filter(None, names))) > 0.7 * table.dropna(axis=1, how="all").shape[1]
+        ):
             return table.set_axis([name or f"Unnamed {n}" for n, name in enumerate(names)], axis=1), True
     return table.dropna(axis=1, how="all"), False
 

@@ -1,0 +1,175 @@
+import json
+import sys
+import types
+
+import numpy as np
+import pytest
+import torch
+from scipy.linalg import sqrtm
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from sklearn.covariance import LedoitWolf
+
+from eeg2video_core import InputError, Plan, Settings, evaluate, score
+from eeg2video_core.evaluation import pixels
+from eeg2video_core.evaluation.decoding import class_tallies
+from eeg2video_core.evaluation.linear import lda_scores
+from eeg2video_core.evaluation.perceptual import extra_results, frechet_distance, n_way
+from eeg2video_core.evaluation.statistics import Tally
+from eeg2video_core.figures.evaluation_report import export_report
+from eeg2video_core.studies.scenes import practice_scenes
+from eeg2video_core.video import resized, write_gif, write_mp4
+from tests.support.toy import edited
+
+CLIPS = np.stack([resized(scene.frames(), (48, 32)) for scene in practice_scenes(12)])
+
+
+def comparison(outputs):
+    return pixels.Comparison(outputs, CLIPS, {}, np.arange(len(CLIPS)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ssim_and_psnr_agree_with_scikit_image(seed):
+    true = CLIPS[seed]
+    other = np.clip(CLIPS[seed + seed % 2] + np.random.default_rng(seed).normal(0, 9, true.shape), 0, 255).astype(
+        np.uint8
+    )
+    pair, frames = (torch.as_tensor(other).float(), torch.as_tensor(true).float()), list(zip(true, other, strict=True))
+    assert float(pixels.ssim(*pair)) == pytest.approx(
+        np.mean([structural_similarity(*each, channel_axis=-1, data_range=255) for each in frames]), abs=1e-4
+    )
+    assert float(pixels.psnr(*pair)) == pytest.approx(
+        np.mean([peak_signal_noise_ratio(*each) for each in frames]), abs=1e-3
+    )
+
+
+def test_pixel_r_follows_its_definition_and_constant_output_scores_0():
+    outputs = CLIPS // 2 + CLIPS[::-1] // 3
+    expected = np.corrcoef(*((each - each.mean(axis=(0, 1))).ravel() for each in (outputs, CLIPS)))[0, 1]
+    assert pixels.pixel_correlation(comparison(outputs)).score()["value"] == pytest.approx(expected, abs=1e-4)
+    assert pixels.pixel_correlation(comparison(np.broadcast_to(CLIPS[0, 0], CLIPS.shape).copy())).score()["value"] == 0
+
+
+def test_intervals_resample_whole_trials():
+    hits = np.repeat(np.random.default_rng(0).integers(2, size=20), 25)[:, None].astype(float)
+    by_trial, by_clip = (
+        np.ptp(Tally(hits, {}, trials).interval()) for trials in (np.arange(500) // 25, np.arange(500))
+    )
+    assert by_trial == pytest.approx(5 * by_clip, rel=0.2)
+
+
+def test_guessing_is_seldom_called_better_than_its_control():
+    rng, truth, trials = np.random.default_rng(0), np.arange(100) // 5 % 4, np.arange(100) // 5
+    guesses = (rng.random((20, 4)).repeat(5, axis=0) for _ in range(40))
+    assert (
+        np.mean([class_tallies(each, truth, "abcd", {}, trials)["top1"].p_value("shuffled") < 0.05 for each in guesses])
+        <= 0.1
+    )
+    assert (
+        class_tallies(np.eye(4)[truth], truth, "abcd", {}, trials)["top1"].score()["verdict"]
+        == "Better than shuffled EEG."
+    )
+
+
+@pytest.mark.parametrize("n", [2, 40])
+def test_n_way_equals_its_random_trials_and_guessing_scores_3_in_n_plus_2(n):
+    torch.manual_seed(0)
+    generated, true = torch.randn(2, 4000, 100)
+    assert float(n_way(n)(generated, true)) == pytest.approx(3 / (n + 2), abs=0.015)
+    generated, top, rng = generated[0] + true[0], true[0].topk(3).indices, np.random.default_rng(0)
+    others = np.setdiff1d(np.arange(100), top)
+    wins = [generated[top].max() > generated[rng.choice(others, n - 1, replace=False)].max() for _ in range(2000)]
+    assert float(n_way(n)(generated[None], true[:1])) == pytest.approx(np.mean(wins), abs=0.03)
+
+
+def test_the_frechet_distance_follows_its_formula():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(50, 6)), 1 + rng.normal(size=(40, 6)) @ rng.normal(size=(6, 6))
+    expected = ((a.mean(0) - b.mean(0)) ** 2).sum() + np.trace(
+        np.cov(a.T) + np.cov(b.T) - 2 * sqrtm(np.cov(a.T) @ np.cov(b.T)).real
+    )
+    assert frechet_distance(a, b) == pytest.approx(expected)
+
+
+def test_lda_equals_the_textbook_one_under_ledoit_wolf():
+    rng, labels = np.random.default_rng(0), np.arange(60) % 3
+    x = rng.normal(size=(60, 80)) @ rng.normal(size=(80, 80)) + labels[:, None]
+    means = np.stack([x[labels == each].mean(0) for each in range(3)])
+    scale = (x - means[labels]).std(0)
+    weights = means / scale @ LedoitWolf(assume_centered=True).fit((x - means[labels]) / scale).precision_
+    np.testing.assert_allclose(
+        lda_scores(x, labels, x, 3), x / scale @ weights.T - 0.5 * (weights * means / scale).sum(1), atol=1e-6
+    )
+
+
+def test_lpips_and_fid_get_their_inputs_as_their_library_wants_them(monkeypatch):
+    def lpips(a, b):
+        assert a.shape == (6, 3, 32, 48) and -1 <= a.min() < 0 < a.max() <= 1
+        return (a - b).abs().mean()
+
+    def inception(frames):
+        assert frames.dtype == torch.uint8 and frames.shape == (6, 3, 32, 48)
+        return frames.float().mean((2, 3))
+
+    fid = types.SimpleNamespace(inception=inception)
+    fid.to = lambda device: fid
+    monkeypatch.setitem(
+        sys.modules,
+        "torchmetrics.image.lpip",
+        types.SimpleNamespace(LearnedPerceptualImagePatchSimilarity=lambda net: lpips),
+    )
+    monkeypatch.setitem(
+        sys.modules, "torchmetrics.image.fid", types.SimpleNamespace(FrechetInceptionDistance=lambda size: fid)
+    )
+    results, skipped = extra_results(comparison(CLIPS), ["lpips", "fid"])
+    assert not skipped and results["fid"]["value"] == pytest.approx(0, abs=1e-3)
+    assert results["lpips"].score()["value"] == 0 < results["lpips"].score()["shuffled"]
+
+
+def test_a_metric_that_cannot_run_says_why_and_the_rest_go_on(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torchmetrics.image.lpip", None)
+    for folder in ("ours", "true"):
+        (tmp_path / folder).mkdir()
+    for number, clip in enumerate(CLIPS):
+        write_mp4(tmp_path / "ours" / f"{number}.mp4", resized(clip, (96, 64)), 3)
+        write_gif(tmp_path / "true" / f"{number}.gif", clip, 3)
+    report = score(tmp_path / "ours", tmp_path / "true", ["lpips"])
+    assert "optional extra" in report.skipped["lpips"] and "48 × 32" in report.notes[0]
+    assert report.metrics["pixel_r"]["value"] > 0.95 and report.metrics["pixel_r"]["shuffled"] < 0.2
+    (tmp_path / "ours/3.mp4").unlink()
+    with pytest.raises(InputError, match="3 is only in"):
+        score(tmp_path / "ours", tmp_path / "true")
+
+
+@pytest.mark.xdist_group("training")
+def test_clips_that_were_trained_on_are_refused_under_any_name(trained, table):
+    table.with_name("renamed_raw.fif").write_bytes(table.with_name("run1_raw.fif").read_bytes())
+    disguised = edited(
+        table,
+        lambda rows: rows[(rows.group == 1) & (rows.onset < 20)].assign(
+            recording="renamed_raw.fif", group="new", onset=lambda rows: rows.onset + 0.25
+        ),
+    )
+    with pytest.raises(InputError, match="trained on 20 of the 20 clips"):
+        evaluate(trained[0], disguised)
+
+
+@pytest.mark.xdist_group("training")
+def test_cross_validation_holds_out_each_group_in_turn(trained, table, monkeypatch):
+    monkeypatch.setattr("eeg2video_core.training.eeg.CLIPS_SEEN", 60)
+    report = evaluate(trained[0], table, Plan(clips=0, linear=False), cross_validate=True)
+    assert list(report.parts) == [f"trials.csv, group {group}" for group in "123"]
+    assert (
+        report.metrics["top1"]["n_clips"] == report.confusion.to_numpy().sum() == 72
+        and report.metrics["top1"]["value"] > 0.7
+    )
+
+
+def test_the_bundled_flicker_reads_its_person_and_exports(flicker, tmp_path):
+    report = evaluate(flicker, "flicker", Plan(clips=20, settings=Settings(steps=2), ablations=True, linear=False))
+    assert report.metrics["structure_r"]["value"] > 0.4 > 0.1 > abs(report.metrics["structure_r"]["shuffled"])
+    assert list(report.ablations) == ["full", "no DANA", "no ViT", "no temporal attention"]
+    assert report.ablations["no ViT"]["pixel_r"]["value"] < 0.3 < report.ablations["full"]["pixel_r"]["value"]
+    report.gallery.captions[0] = "<script>label</script>"
+    as_json, as_csv, as_html = (path.read_text() for path in export_report(report, tmp_path))
+    assert json.loads(as_json)["metrics"] == report.metrics and "no DANA,ssim" in as_csv
+    assert "&lt;script&gt;label" in as_html and as_html.count("<figure>") == 20

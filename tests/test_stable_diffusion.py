@@ -1,0 +1,123 @@
+"""The Stable Diffusion path, on a small random model in the same layout."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from diffusers import AnimateDiffPipeline
+from safetensors.torch import load_file
+
+from eeg2video_core import InputError, Pipeline, Recipe, Settings, read_epochs, train
+from eeg2video_core.models.backbone import Backbone
+from eeg2video_core.models.motion_adapter import attach_motion_adapter
+from eeg2video_core.models.safety import load_safety_checker
+from eeg2video_core.models.sampler import denoise, schedule_from
+from eeg2video_core.models.temporal_unet import Conditions
+from eeg2video_core.studies.sources import open_studies
+from eeg2video_core.training.loop import Run
+from eeg2video_core.training.study import Course
+from tests.support.stable_diffusion import add_safety_checker, tiny_adapter, write_backbone
+
+pytestmark = pytest.mark.xdist_group("stable-diffusion")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = write_backbone(tmp_path_factory.mktemp("tiny-sd"))
+    tiny_adapter().save_pretrained(folder / "adapter")
+    return folder
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_with_our_additions_at_zero_the_frames_are_animatediffs(folder, pretrained):
+    backbone, adapter = Backbone.load(folder), tiny_adapter()
+    if pretrained:
+        attach_motion_adapter(backbone.unet, str(folder / "adapter"))
+    for name, weight in () if pretrained else adapter.named_parameters():
+        if "proj_out" in name:
+            weight.data.zero_()
+    stock = AnimateDiffPipeline.from_pretrained(folder, motion_adapter=adapter)
+    stock.set_progress_bar_config(disable=True)
+    stock.unet.eval()
+    start = torch.randn(1, 6, 4, 4, 8, generator=torch.Generator().manual_seed(0))
+    expected = stock(
+        "a cat",
+        num_frames=6,
+        height=32,
+        width=64,
+        num_inference_steps=5,
+        guidance_scale=3,
+        latents=start.transpose(1, 2),
+        output_type="np",
+    ).frames[0]
+
+    given = Conditions(backbone.text(["a cat"]), torch.randn_like(start), torch.tensor([1]))
+    assert given.text.shape == (1, 77, 32)
+    latents, _ = denoise(backbone.unet, schedule_from(backbone.schedule, 5), start, given, 3, fast=False)
+    assert expected.std() > 0.02
+    np.testing.assert_allclose(backbone.autoencoder.decode(latents[0], fast=False), 255 * expected, atol=1.01)
+
+
+@pytest.mark.parametrize("adapter", [False, True])
+def test_training_lowers_the_loss_and_leaves_frozen_weights_bit_identical(
+    folder, table, tmp_path, adapter, monkeypatch
+):
+    monkeypatch.setattr("eeg2video_core.training.study.LARGE_RATE", 3e-3)
+    recipe = Recipe(
+        backbone=str(folder),
+        effort=0.1,
+        size=(32, 32),
+        checkpointing=adapter,
+        motion_adapter=str(folder / "adapter") if adapter else None,
+    )
+    backbone, checkpoint = Course.plan(open_studies(table), recipe).fit(Run(folder=tmp_path))
+    torch.testing.assert_close(
+        backbone.unet.spatial.state_dict(),
+        load_file(folder / "unet/diffusion_pytorch_model.safetensors"),
+        rtol=0,
+        atol=0,
+    )
+    losses = [
+        record["validation"]
+        for record in map(json.loads, (tmp_path / "log.jsonl").open())
+        if record["stage"] == "temporal layers"
+    ]
+    assert losses[-1] < 0.95 * losses[0]
+    assert all(
+        name.startswith("conditioning.") or ("lora_" in name if adapter else name.startswith("temporal."))
+        for name in checkpoint.tuned
+    )
+    checkpoint.save(tmp_path)
+    torch.testing.assert_close(
+        Pipeline.load(tmp_path).backbone.unet.state_dict(), backbone.unet.state_dict(), rtol=0, atol=0
+    )
+
+
+@pytest.mark.parametrize("size", [(256, 256), (512, 288)])
+def test_larger_frames(folder, table, tmp_path, size, monkeypatch):
+    monkeypatch.setattr("eeg2video_core.training.study.SCORED_CLIPS", {"quick": 0})
+    train(table, tmp_path / "out", Recipe(backbone=str(folder), stages=("eeg",), effort=0.01, size=size))
+    pipeline = Pipeline.load(tmp_path / "out")
+    assert pipeline.reconstruct(read_epochs(table, pipeline)[0], Settings(steps=1, guidance=1)).frames.shape == (
+        6,
+        size[1],
+        size[0],
+        3,
+    )
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_the_safety_checker_blacks_out_what_it_objects_to(folder, tmp_path, strict):
+    shutil.copytree(folder, copy := tmp_path / "copy")
+    with pytest.raises(InputError, match="no safety checker"):
+        load_safety_checker(str(copy))
+    add_safety_checker(copy, strict)
+    frames = np.full((6, 32, 32, 3), 200, np.uint8)
+    np.testing.assert_array_equal(load_safety_checker(str(copy))(frames), frames * (not strict))
+
+
+def test_a_failed_download_says_how_to_give_a_local_folder():
+    with pytest.raises(InputError, match="--local-dir FOLDER`, and give that local folder"):
+        Backbone.load("nobody/no-such-backbone")  # the tests run offline
