@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup run test lint bench
+.PHONY: setup run test lint
 
 setup: $(READY)
 
@@ -22,6 +22,3 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-bench: $(READY)
-	$(BIN)/python benchmarks/speed.py

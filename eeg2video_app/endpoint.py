@@ -8,7 +8,7 @@ import gradio as gr
 
 from eeg2video_app import views
 from eeg2video_app.choice import Choice
-from eeg2video_app.handlers import download_folder, messages
+from eeg2video_app.handlers import download_folder, messages, taken
 from eeg2video_app.workshop import Workshop
 from eeg2video_core.errors import InputError
 from eeg2video_core.video import SAFE_FPS, write_mp4
@@ -40,7 +40,8 @@ def add_endpoint(workshop: Workshop) -> None:
                 anyway=True,
                 token=secrets.token_hex(16),
             )
-            folder = workshop.visitor(choice).receive([file]) if file else None
+            with taken([file] if file else []):
+                folder = workshop.visitor(choice).receive([file]) if file else None
             try:
                 choice = choice.model_copy(
                     update={"source": "upload", "upload": folder.name} if folder else {"source": checkpoint}
@@ -48,7 +49,7 @@ def add_endpoint(workshop: Workshop) -> None:
                 shelf = workshop.shelf(choice)
                 if shelf.misfit or epoch > len(shelf.study):
                     raise InputError(shelf.misfit or f"There are only {len(shelf.study):,} epochs.")
-                model = workshop.run(choice, epoch - 1, choice.changed)
+                model, notes = workshop.run(choice, epoch - 1, choice.changed), shelf.notes
             finally:
                 if folder:
                     shutil.rmtree(folder)
@@ -61,9 +62,15 @@ def add_endpoint(workshop: Workshop) -> None:
             else dict(zip(model.pipeline.info.classes, told.probabilities.tolist(), strict=True))
         )
         return str(path), {
-            "concept": model.pipeline.concept(told), "probabilities": probabilities, "fast_probability": told.fast_probability, "n_epochs": len(shelf.study),
-            "simulated": shelf.study.simulated, "foreign": shelf.foreign, "warning": f"{views.FOREIGN} The clip is the model's invention." if shelf.foreign else None, "notes": shelf.notes,
-        }  # fmt: skip
+            "concept": model.pipeline.concept(told),
+            "probabilities": probabilities,
+            "fast_probability": told.fast_probability,
+            "n_epochs": len(shelf.study),
+            "simulated": shelf.study.simulated,
+            "foreign": shelf.foreign,
+            "warning": f"{views.FOREIGN} The clip is the model's invention." if shelf.foreign else None,
+            "notes": notes,
+        }
 
     with gr.Column(visible=False):
         switches = [gr.Checkbox(True) for _ in range(4)]

@@ -38,10 +38,24 @@ def _reporting_to(progress: Callable[[float, str], object]) -> Iterator[None]:
         listener.reset(token)
 
 
+@contextmanager
+def taken(files: list[str]) -> Iterator[None]:
+    """Afterwards, delete Gradio's own copies of these uploads, which it would serve to anyone who had their paths."""
+    try:
+        yield
+    finally:
+        for file in files:
+            Path(file).unlink(missing_ok=True)
+
+
+def downloads() -> Path:
+    """Inside Gradio's cache, which is where it serves files from."""
+    return Path(gr.utils.get_upload_folder()) / "eeg2video"
+
+
 def download_folder() -> Path:
-    """A folder that nobody can guess, in Gradio's cache, which serves it and later deletes it."""
-    folder = Path(gr.utils.get_upload_folder()) / secrets.token_hex(20)
-    folder.mkdir(parents=True)
+    """A new folder whose name nobody can guess."""
+    (folder := downloads() / secrets.token_hex(20)).mkdir(parents=True)
     return folder
 
 

@@ -100,48 +100,87 @@ def shapes_of(lesson: Lesson, showing: Showing) -> str:
 
 LESSONS = (
     Lesson(
-        "1 Preprocess", "clean EEG", "Clean the signal",
-        "The brain's answer to a clip is a few microvolts, under drift, blinks and muscle that are far larger. A band-pass "
-        "keeps 0.5 to 50 Hz, and ICA takes out the components that look like eyes or muscle. Both were fixed on training data.",
-        "Show it after", ("the band-pass", "band-pass and ICA"), _preprocess,
-        "{eeg} volts → {eeg} z-scores", "x̂ = (I − A·W) · filter(x) / σ, where W finds the artefact components and A puts them back on the scalp",
+        "1 Preprocess",
+        "clean EEG",
+        "Clean the signal",
+        "The brain's answer to a clip is a few microvolts, under drift, blinks and muscle that are far larger. A "
+        "band-pass "
+        "keeps 0.5 to 50 Hz, and ICA takes out the components that look like eyes or muscle. Both were fixed on "
+        "training data.",
+        "Show it after",
+        ("the band-pass", "band-pass and ICA"),
+        _preprocess,
+        "{eeg} volts → {eeg} z-scores",
+        "x̂ = (I − A·W) · filter(x) / σ, where W finds the artefact components and A puts them back on the scalp",
     ),
     Lesson(
-        "2 Encode", "tokens h", "Turn waves into tokens",
-        "Learned spatial filters mix the electrodes into sources, and a short-time Fourier transform tells which rhythms each "
+        "2 Encode",
+        "tokens h",
+        "Turn waves into tokens",
+        "Learned spatial filters mix the electrodes into sources, and a short-time Fourier transform tells which "
+        "rhythms each "
         "holds, and when. That map is cut into 64 patches. A Transformer lets every patch consult the others.",
-        "Show", ("the map S", "attention, layer 1", "attention, layer 4"), _encode,
-        "{eeg} → S: 64 × 64 → h: {h}", "S = log |STFT(F·x̂)|²,  attention = softmax(Q·Kᵀ / √d)",
+        "Show",
+        ("the map S", "attention, layer 1", "attention, layer 4"),
+        _encode,
+        "{eeg} → S: 64 × 64 → h: {h}",
+        "S = log |STFT(F·x̂)|²,  attention = softmax(Q·Kᵀ / √d)",
     ),
     Lesson(
-        "3 Three paths", "where, what, how fast", "Ask three questions",
-        "EEG holds too little to paint pixels from, so the model asks three small questions. Where are the light and colour? "
-        "What is it? Does it move fast? Everything that the final clip knows of the brain passes through these answers.",
-        "Path", ("where: ViT", "what: CLIP", "how fast: motion"), _paths,
-        "h: {h} → c_vis: {latents}, c_text: {text}, d: slow or fast", "L = ‖c_vis − z‖² + (1 − cos(c_text, caption)) + contrastive term + cross-entropy(d)",
+        "3 Three paths",
+        "where, what, how fast",
+        "Ask three questions",
+        "EEG holds too little to paint pixels from, so the model asks three small questions. Where are the light "
+        "and colour? "
+        "What is it? Does it move fast? Everything that the final clip knows of the brain passes through these "
+        "answers.",
+        "Path",
+        ("where: ViT", "what: CLIP", "how fast: motion"),
+        _paths,
+        "h: {h} → c_vis: {latents}, c_text: {text}, d: slow or fast",
+        "L = ‖c_vis − z‖² + (1 − cos(c_text, caption)) + contrastive term + cross-entropy(d)",
     ),
     Lesson(
-        "4 DANA", "the start z_t", "Add the right noise",
-        "The generator starts from the rough layout under noise, rather than from noise alone. A slow clip gets less, and its "
+        "4 DANA",
+        "the start z_t",
+        "Add the right noise",
+        "The generator starts from the rough layout under noise, rather than from noise alone. A slow clip gets "
+        "less, and its "
         "frames share more of it, so they stay alike. A fast clip gets more, and its frames are freer to differ.",
-        "Treat this clip as", ("slow", "fast", "no DANA"), _dana,
-        "c_vis: {latents} → z_t: {latents}", "z_t = √ᾱ_t · c_vis + √(1 − ᾱ_t) · (√β · ε_shared + √(1 − β) · ε_frame)",
+        "Treat this clip as",
+        ("slow", "fast", "no DANA"),
+        _dana,
+        "c_vis: {latents} → z_t: {latents}",
+        "z_t = √ᾱ_t · c_vis + √(1 − ᾱ_t) · (√β · ε_shared + √(1 − β) · ε_frame)",
     ),
     Lesson(
-        "5 Generate", "six frames", "Let a generator fill in the rest",
-        "A UNet removes the noise step by step, while attention across frames keeps the object whole. Watch the detail arrive. "
+        "5 Generate",
+        "six frames",
+        "Let a generator fill in the rest",
+        "A UNet removes the noise step by step, while attention across frames keeps the object whole. Watch the "
+        "detail arrive. "
         "None of it comes from the EEG: it is what the generator remembers of its training clips.",
-        "The UNet's guess", ("at the first step", "after a quarter", "halfway", "at the end"), _generate,
-        "z_t: {latents} → clip: {clip}", "ε̂ = ε(z_t, t, ∅, c_vis, d) + w · (ε(z_t, t, c_text, c_vis, d) − ε(z_t, t, ∅, c_vis, d))",
+        "The UNet's guess",
+        ("at the first step", "after a quarter", "halfway", "at the end"),
+        _generate,
+        "z_t: {latents} → clip: {clip}",
+        "ε̂ = ε(z_t, t, ∅, c_vis, d) + w · (ε(z_t, t, c_text, c_vis, d) − ε(z_t, t, ∅, c_vis, d))",
     ),
     Lesson(
-        "Really?", "the control", "Is it really reading the brain?",
-        "The wrong EEG gives just as convincing a clip, so a score means only its lead over shuffled EEG. SSIM even favours flat "
-        "grey, because a wrong edge costs more than no edge. On the real SEED-DV, published work names the right concept of "
+        "Really?",
+        "the control",
+        "Is it really reading the brain?",
+        "The wrong EEG gives just as convincing a clip, so a score means only its lead over shuffled EEG. SSIM "
+        "even favours flat "
+        "grey, because a wrong edge costs more than no edge. On the real SEED-DV, published work names the right "
+        "concept of "
         "40 about 6% of the time, where guessing gets 2.5%.",
-        "Draw from", ("this clip's EEG", "another clip's EEG", "white noise", "flat grey"), _really,
+        "Draw from",
+        ("this clip's EEG", "another clip's EEG", "white noise", "flat grey"),
+        _really,
         "Held out: {scores}",
-        "Liu et al. 2024: top-1 6.2% (GLMNet, mean over people); 40-way video score .159, where guessing gets .071; SSIM .256 (person 1).",
+        "Liu et al. 2024: top-1 6.2% (GLMNet, mean over people); 40-way video score .159, where guessing gets "
+        ".071; SSIM .256 (person 1).",
         "The published figures",
     ),
-)  # fmt: skip
+)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from threading import Lock
 from typing import Generic, TypeVar
 
@@ -9,21 +10,26 @@ Value = TypeVar("Value")
 
 
 class Recent(Generic[Value]):
+    """Several handlers answer one click. The first to want a value makes it, and the others wait for it."""
+
     def __init__(self, size: int) -> None:
         self.size, self._lock = size, Lock()
-        self._values: OrderedDict[Hashable, Value] = OrderedDict()
+        self._values: OrderedDict[Hashable, Future[Value]] = OrderedDict()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        mine: Future[Value] = Future()
         with self._lock:
-            if key in self._values:
-                self._values.move_to_end(key)
-                return self._values[key]
-        value = make()
-        with self._lock:
-            self._values[key] = value
+            value = self._values.setdefault(key, mine)
+            self._values.move_to_end(key)
             while len(self._values) > self.size:
                 self._values.popitem(last=False)
-        return value
+        if value is mine:
+            try:
+                mine.set_result(make())
+            except BaseException as error:
+                self.forget(lambda each: each == key)
+                mine.set_exception(error)
+        return value.result()
 
     def forget(self, gone: Callable[[Hashable], bool]) -> None:
         with self._lock:

@@ -152,16 +152,29 @@ class Order(Config):
         )
         if bounded and sum(work.values()) > CALIBRATION_SECONDS:
             raise InputError(
-                "This study is too large for a short calibration here. Choose one person, or run the app on your own computer."
+                "This study is too large for a short calibration here. Choose one person, or run the app on your "
+                "own computer."
             )
         spec = JobSpec(
-            title=f"{course.studies[0].name}, {' + '.join(course.stages)}", sources=(name,), recipe=there, reading=reading, people=self.people,
-            device=self.device, cloud=self.cloud, confined=visitor.policy.public, most_seconds=CALIBRATION_SECONDS if bounded else None, work=work,
-        )  # fmt: skip
-        split = course.splits[0]
+            title=f"{course.studies[0].name}, {' + '.join(course.stages)}",
+            sources=(name,),
+            recipe=there,
+            reading=reading,
+            people=self.people,
+            device=self.device,
+            cloud=self.cloud,
+            confined=visitor.policy.public,
+            most_seconds=CALIBRATION_SECONDS if bounded else None,
+            work=work,
+        )
         summary = views.html(
-            "plan.html", stages=course.stages, time=in_words(sum(work.values())), quote=price, minutes=self.cloud and self.cloud.minutes,
-            clips=f"{sum(len(each.final) for each in course.splits):,} clips to train on; group {split.test.trials['group'][0]} is held out.",
+            "plan.html",
+            stages=course.stages,
+            time=in_words(sum(work.values())),
+            quote=price,
+            minutes=self.cloud and self.cloud.minutes,
+            clips=sum(len(each.final) for each in course.splits),
+            test_group=course.splits[0].test.trials["group"][0],
             command=shlex.join(train_command([name], "checkpoint", there, reading, self.people)),
-        )  # fmt: skip
+        )
         return Checked(visitor, spec, inputs, summary, token if self.cloud else None, price)

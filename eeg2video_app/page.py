@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -9,7 +10,7 @@ import gradio as gr
 
 from eeg2video_app.choice import LINKED, Choice
 from eeg2video_app.endpoint import add_endpoint
-from eeg2video_app.handlers import Desk
+from eeg2video_app.handlers import Desk, downloads
 from eeg2video_app.policy import KEEP_HOURS, Policy
 from eeg2video_app.tabs.decode import DecodeTab
 from eeg2video_app.tabs.evaluate import EvaluateTab
@@ -21,7 +22,11 @@ from eeg2video_core.errors import InputError
 from eeg2video_core.files import MOST_BYTES
 
 SWEEP_SECONDS = 60
-_HEADER = '<header class="masthead"><h1>EEG2Video</h1><p>From brain waves to the clip someone watched, with every step and its control.</p></header>'
+_FONT = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 600)), "system-ui", "sans-serif"]
+_HEADER = (
+    '<header class="masthead"><h1>EEG2Video</h1><p>From brain waves to the clip someone watched, with every step '
+    "and its control.</p></header>"
+)
 
 
 def build(workshop: Workshop) -> gr.Blocks:
@@ -68,7 +73,8 @@ def build(workshop: Workshop) -> gr.Blocks:
 
 def _keep_sweeping(workshop: Workshop) -> None:
     while True:
-        sweep(workshop.policy)
+        with suppress(OSError):  # a folder went while it was being read; the next round sees to the rest
+            sweep(workshop.policy, downloads())
         workshop.forget_deleted()
         time.sleep(SWEEP_SECONDS)
 
@@ -79,7 +85,7 @@ def launch(browser: bool = False, **options: Any) -> gr.Blocks:
     styles = (files("eeg2video_core.figures") / "templates" / "parts.css", static / "page.css")
     page = build(workshop)
     page.launch(
-        theme=gr.themes.Default(primary_hue="sky", neutral_hue="slate", radius_size="md"),
+        theme=gr.themes.Default(primary_hue="sky", neutral_hue="slate", radius_size="md", font=_FONT),
         css="\n".join(style.read_text(encoding="utf-8") for style in styles),
         head=f"<script>{(static / 'page.js').read_text(encoding='utf-8')}</script>",
         max_file_size=MOST_BYTES,

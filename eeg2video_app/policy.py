@@ -29,8 +29,6 @@ class Policy:
         return cls(public, os.environ.get("EEG2VIDEO_OWNER_KEY", ""))
 
     def is_owner(self, key: str | None) -> bool:
-        return (
-            not self.public
-            or (bool(self.owner_key)
-            and hmac.compare_digest((key or "").encode(), self.owner_key.encode()))
+        return not self.public or (
+            bool(self.owner_key) and hmac.compare_digest((key or "").encode(), self.owner_key.encode())
         )

@@ -71,9 +71,16 @@ def hero(showing: Showing) -> str:
     shelf, model = showing.shelf, showing.current.model
     trial = shelf.study.trials.iloc[showing.row]
     return html(
-        "hero.html", showing=showing, shelf=shelf, info=shelf.pipeline.info, trial=trial, notes=notes(showing), strips=as_strips(shelf),
-        traces=_traces(showing.full), verdict=_verdict(model) if model else None,
-    )  # fmt: skip
+        "hero.html",
+        showing=showing,
+        shelf=shelf,
+        info=shelf.pipeline.info,
+        trial=trial,
+        notes=notes(showing),
+        strips=as_strips(shelf),
+        traces=_traces(showing.full),
+        verdict=_verdict(model) if model else None,
+    )
 
 
 def control_row(showing: Showing, controls: dict[str, Model]) -> str:

@@ -111,14 +111,17 @@ class Visitor:
         return [(label, key) for key, (label, _) in self.checkpoints().items()]
 
 
-def sweep(policy: Policy, now: float | None = None) -> None:
-    """Delete what is older than the stated time. On your own computer only copies of uploads go; jobs stay."""
-    oldest = (now or time.time()) - 3600 * (KEEP_HOURS if policy.public else 24)
+def sweep(policy: Policy, downloads: Path, now: float | None = None) -> None:
+    """Delete what is older than the stated time.
+
+    On your own computer jobs and checkpoints stay, and copies last a day.
+    """
+    oldest, old = (now or time.time()) - 3600 * (KEEP_HOURS if policy.public else 24), list(downloads.glob("*"))
     for folder in (home() / "visitors").glob("*") if policy.public else [home() / "own"]:
-        visitor = Visitor(folder, policy)
-        busy = [job.folder for job in visitor.queue.jobs() if job.active]
-        for kind in ("uploads", "truths", "jobs", "checkpoints") if policy.public else ("uploads", "truths"):
-            for path in (folder / kind).glob("*"):
-                with suppress(OSError):
-                    if path not in busy and path.stat().st_mtime < oldest:
-                        shutil.rmtree(path)
+        busy = [job.folder for job in Visitor(folder, policy).queue.jobs() if job.active]
+        kinds = ("uploads", "truths", "jobs", "checkpoints") if policy.public else ("uploads", "truths")
+        old += [path for kind in kinds for path in (folder / kind).glob("*") if path not in busy]
+    for path in old:
+        with suppress(OSError):
+            if path.stat().st_mtime < oldest:
+                shutil.rmtree(path)

@@ -1,7 +1,9 @@
-"""Where the page's answers are computed. Each stage is cached by all that decides it, so a switch redoes only what lies downstream."""
+"""Where the page's answers are computed.
+
+Each stage is cached by all that decides it, so a switch redoes only what lies downstream.
+"""
 
 from collections.abc import Hashable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +28,10 @@ from eeg2video_core.video import read_clip
 
 @dataclass(frozen=True)
 class Showing:
-    """One clip on the page. `full` is the whole model; `changed` has the switches and lesions applied, if there are any."""
+    """One clip on the page.
+
+    `full` is the whole model; `changed` has the switches and lesions applied, if there are any.
+    """
 
     choice: Choice
     shelf: Shelf
@@ -142,7 +147,7 @@ class Workshop:
         if choice.source == "upload" and choice.truth:
             [file] = visitor.stored("truths", choice.truth).iterdir()
             return self._truths.get(file, lambda: read_clip(file, N_FRAMES, shelf.pipeline.info.frame_size))
-        with visitor.confined() if choice.source == "upload" else nullcontext():
+        with visitor.confined():
             clips = self._truths.get((self.shelf_key(choice), row), lambda: shelf.truth([row]))
         return None if clips is None else clips[0]
 

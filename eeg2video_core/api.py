@@ -37,7 +37,10 @@ def studies_for(
 def read_epochs(
     sources: Sources, checkpoint: str | Path | Pipeline, reading: Reading | None = None, person: str | None = None
 ) -> Epochs:
-    """One person's EEG with the checkpoint's channels, rate and window. Index it for an epoch; nothing else is loaded."""
+    """One person's EEG with the checkpoint's channels, rate and window.
+
+    Index it for an epoch; nothing else is loaded.
+    """
     pipeline = _pipeline(checkpoint)
     study, *others = studies_for(pipeline, sources, reading, [person] if person else ())
     if others:
@@ -91,10 +94,16 @@ def decode(
             write_mp4(out / files[number], result.frames, fps)
             told = result.decoding.conditioning
             probability = None if told.probabilities is None else float(told.probabilities.max())
-            clips.append({
-                "file": files[number], "epoch": chosen.study.trials["where"][number], "concept": result.concept,
-                "probability": probability, "fast_probability": told.fast_probability, "guidance": result.generation.guidance,
-            })  # fmt: skip
+            clips.append(
+                {
+                    "file": files[number],
+                    "epoch": chosen.study.trials["where"][number],
+                    "concept": result.concept,
+                    "probability": probability,
+                    "fast_probability": told.fast_probability,
+                    "guidance": result.generation.guidance,
+                }
+            )
             yield from result.frames
 
     joined = "joined.mp4" if epochs.study.sliding and len(rows) > 1 else None
@@ -125,7 +134,6 @@ def train(
 
     recipe = recipe or Recipe()
     studies = open_for_training(sources, recipe, reading, people)
-    note(*notes_on(studies))
     # A model card is shared, so it names files without their folders.
     public = recipe.model_copy(
         update={

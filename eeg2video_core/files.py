@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from eeg2video_core.errors import InputError, reading
+from eeg2video_core.storage import ASSETS
 
 MOST_BYTES = 2 * 1024**3
 MOST_MEMBERS = 20_000
@@ -15,7 +16,7 @@ _root: ContextVar[Path | None] = ContextVar("root", default=None)
 
 @contextmanager
 def confined_to(folder: Path | None) -> Iterator[None]:
-    """Within this, tables and headers may only name files inside `folder`. None lifts the limit."""
+    """Within this, tables and headers may only name bundled files and those inside `folder`. None lifts the limit."""
     token = _root.set(folder.resolve() if folder else None)
     try:
         yield
@@ -28,7 +29,7 @@ def is_confined() -> bool:
 
 
 def allowed(path: Path) -> Path:
-    if (root := _root.get()) and not path.resolve().is_relative_to(root):
+    if (root := _root.get()) and not any(map(path.resolve().is_relative_to, (root, ASSETS.resolve()))):
         raise InputError(f"{path.name} lies outside the upload. Put every file that it needs in the same zip.")
     return path
 

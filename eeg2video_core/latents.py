@@ -18,7 +18,10 @@ _WORTH_CACHING = 100  # frames
 
 
 def latents_of(study: Study, backbone: Backbone, size: Size) -> tuple[Tensor, Tensor]:
-    """The distinct frames' latents (frames, 4, h, w), and each clip's six indices into them. One group is in memory at a time."""
+    """The distinct frames' latents (frames, 4, h, w), and each clip's six indices into them.
+
+    One group is in memory at a time.
+    """
 
     def encode(frames: np.ndarray) -> np.ndarray:
         return backbone.autoencoder.encode(frames).half().numpy()

@@ -103,7 +103,8 @@ class Pipeline:
         signal = self.info.signal
         if epoch.shape != (len(signal.ch_names), signal.n_times) or not np.isfinite(epoch).all():
             raise InputError(
-                f"This checkpoint reads epochs of {len(signal.ch_names)} × {signal.n_times} finite values, and this one "
+                f"This checkpoint reads epochs of {len(signal.ch_names)} × {signal.n_times} finite values, and "
+                "this one "
                 f"has shape {epoch.shape}. `read_epochs` converts channels, rate and units."
             )
         person = self.recognise(epoch[None])[0] if person is None else person
@@ -168,7 +169,7 @@ class Pipeline:
         return None if told.probabilities is None else self.info.classes[told.probabilities.argmax()]
 
     def recognise(self, epochs: np.ndarray) -> tuple[int, bool]:
-        """Which of the checkpoint's people epochs (n, channels, n_times) are most like, and whether they are foreign."""
+        """The person whom epochs (n, channels, n_times) are most like, and whether they are foreign even so."""
         sfreq = self.info.signal.sfreq
         filtered = band_pass(epochs, sfreq)
         strangeness = [

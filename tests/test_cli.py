@@ -25,7 +25,10 @@ def run(monkeypatch, capsys):
 
 
 def test_help_does_not_import_torch():
-    code = "import sys; from eeg2video_core.cli.commands import app; app(['--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys; from eeg2video_core.cli.commands import app; app(['--help'], standalone_mode=False); "
+        "sys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
 
@@ -64,9 +67,21 @@ def test_an_error_is_a_message_and_leaves_nothing_behind(run, tmp_path, monkeypa
 def test_the_command_shown_for_a_recipe_gives_that_recipe(monkeypatch, seed):
     rng, calls = np.random.default_rng(seed), []
     recipe = {
-        "preset": "full", "stages": ("eeg", "generator"), "window": (-0.1, 0.4123456789), "backbone": "-odd name", "init": "a b", "size": (512, 288), "seed": 3,
-        "effort": 0.5, "test_group": "2", "freeze_spatial": True, "motion_adapter": "a/b", "accumulate": 2, "ema": 0.99, "checkpointing": False,
-    }  # fmt: skip
+        "preset": "full",
+        "stages": ("eeg", "generator"),
+        "window": (-0.1, 0.4123456789),
+        "backbone": "-odd name",
+        "init": "a b",
+        "size": (512, 288),
+        "seed": 3,
+        "effort": 0.5,
+        "test_group": "2",
+        "freeze_spatial": True,
+        "motion_adapter": "a/b",
+        "accumulate": 2,
+        "ema": 0.99,
+        "checkpointing": False,
+    }
     reading = {
         "sfreq": 250,
         "units": "uV",

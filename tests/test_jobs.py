@@ -83,7 +83,7 @@ def test_the_cost_ceiling_comes_first_and_never_from_the_owners_token(hub, queue
     for attempt in (lambda: cloud.quote(IN_CLOUD.cloud, ""), lambda: queue.submit(IN_CLOUD)):
         with pytest.raises(InputError, match="your own access token"):
             attempt()
-    with pytest.raises(InputError, match="refused .401"):
+    with pytest.raises(InputError, match=r"refused \(401"):
         cloud.quote(IN_CLOUD.cloud, "hf_wrong")
     assert "hf_owner" not in hub.tokens
 

@@ -1,6 +1,5 @@
 """The Evaluate tab."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import gradio as gr
@@ -89,7 +88,7 @@ class EvaluateTab:
             if uploaded
             else [bundled_study(study)]
         )
-        with visitor.confined() if uploaded else nullcontext():
+        with visitor.confined():
             report = (
                 cross_validate(studies, recipe_like(pipeline.info, pipeline.backbone.source), plan)
                 if folds

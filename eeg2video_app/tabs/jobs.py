@@ -69,10 +69,15 @@ class JobMonitor:
             job.curves_file.with_name("samples.png"),
         )
         status = views.html(
-            "job.html", state=state, message=message, title=job.spec.title, share=1 if state == "finished" else share, left=in_words(left),
+            "job.html",
+            state=state,
+            message=message,
+            title=job.spec.title,
+            share=1 if state == "finished" else share,
+            left=in_words(left),
             scores=CheckpointInfo.read(job.out).scores if (job.out / INFO).exists() else None,
             samples=data_uri(np.asarray(Image.open(samples))) if samples.exists() else None,
-        )  # fmt: skip
+        )
         return {
             self.status: status,
             self.curves: loss_curves(job.curves()),
@@ -107,7 +112,10 @@ class JobMonitor:
         desk.on(buttons["Cancel"].click, self.cancel, [], name, lane="light")
         resumed = desk.on(buttons["Resume"].click, self.resume, [], [*name, self.token], lane="light")
         desk.on(buttons["Download"].click, self.download, [self.file], name, lane="light")
-        ask = "(...values) => confirm('Delete this job, with its checkpoint and its copy of the data?') ? values : [...values.slice(0, -2), null, null]"
+        ask = (
+            "(...values) => confirm('Delete this job, with its checkpoint and its copy of the data?') ? values : "
+            "[...values.slice(0, -2), null, null]"
+        )
         desk.on(buttons["Delete"].click, self.delete, name, name, lane="light", js=ask)
         triggers = [self.timer.tick, self.choice.change, listed.then, resumed.then]
         desk.on(

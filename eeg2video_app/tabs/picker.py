@@ -1,6 +1,5 @@
 """Pick a clip: from thumbnails, misses included, or by its group and concept."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import gradio as gr
@@ -44,7 +43,7 @@ class Picker:
         page = page if page in pages else pages[0]
         rows = matching[pages.index(page) * views.THUMBNAILS :][: views.THUMBNAILS].tolist()
         pictures = choice.source != "upload" or not shelf.study.has("block") or len(rows) <= FEW
-        with self.workshop.visitor(choice).confined() if choice.source == "upload" else nullcontext():
+        with self.workshop.visitor(choice).confined():
             tiles = self.workshop.fragments.get(
                 (self.workshop.shelf_key(choice), tuple(rows)),
                 lambda: views.thumbnails(shelf, rows, pictures) if rows else "No clip matches.",

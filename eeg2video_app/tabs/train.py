@@ -107,9 +107,14 @@ class TrainTab:
         if len(window := (form["window"] or "").replace(", ", " ").split()) not in (0, 2):
             raise InputError("The window is two numbers, such as 0 0.4.")
         recipe = Recipe(
-            stages=form["stages"], preset=form["preset"], effort=form["effort"], window=window or None, size=_SIZES[form["size"]],
-            backbone=None if form["backbone"] == COMPACT else form["backbone"], init=None if form["init"] == _NEW else form["init"],
-        )  # fmt: skip
+            stages=form["stages"],
+            preset=form["preset"],
+            effort=form["effort"],
+            window=window or None,
+            size=_SIZES[form["size"]],
+            backbone=None if form["backbone"] == COMPACT else form["backbone"],
+            init=None if form["init"] == _NEW else form["init"],
+        )
         cloud = Cloud(hardware=form["hardware"], minutes=form["minutes"]) if form["device"] == "cloud" else None
         words = {key: form[key] or "" for key in ("study", "folder", "device", "token", "owner_key")}
         return Order(recipe=recipe, cloud=cloud, **words).check(self.workshop, choice)
@@ -130,7 +135,8 @@ class TrainTab:
             ):
                 where = "a backbone of its own" if info.backbone == OWN_BACKBONE else "another backbone or size"
                 raise InputError(
-                    f"This checkpoint needs {where}, which a public page does not load. Run the app on your own computer."
+                    f"This checkpoint needs {where}, which a public page does not load. Run the app on your own "
+                    "computer."
                 )
             self.workshop.pipeline(folder)
         except BaseException:

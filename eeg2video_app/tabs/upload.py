@@ -3,6 +3,7 @@
 import re
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,16 @@ import numpy as np
 
 from eeg2video_app import views
 from eeg2video_app.choice import Choice
-from eeg2video_app.handlers import Desk, Updates, download_folder
+from eeg2video_app.handlers import Desk, Updates, download_folder, taken
 from eeg2video_app.orders import Order
 from eeg2video_app.policy import KEEP_HOURS
 from eeg2video_app.workshop import Showing
 from eeg2video_core.config import N_FRAMES, Recipe
 from eeg2video_core.errors import InputError
+from eeg2video_core.jobs.queue import link_or_copy
 from eeg2video_core.progress import listener
 from eeg2video_core.receipt import receipt
+from eeg2video_core.studies.seed_dv import Extras
 from eeg2video_core.studies.splits import groups_of
 from eeg2video_core.studies.table import as_table
 from eeg2video_core.tables import write_table
@@ -29,8 +32,11 @@ _ORDERS = [
     ("Presentation order", "presentation"),
     ("Sorted by class", "class"),
 ]
-_READING = ("sfreq", "units", "channels", "order", "block", "epochs")
-_KINDS = "SEED-DV arrays (.npy, .npz, .mat), EDF, BDF, BrainVision, EEGLAB, FIF, Neuroscan, Muse, OpenBCI or CSV. Several files or a zip, up to 2 GB."
+_ABOUT_A_FILE = ("sfreq", "units", "channels", "order", "block", "epochs", "truth", "person", "anyway", "clip_number")
+_KINDS = (
+    "SEED-DV arrays (.npy, .npz, .mat), EDF, BDF, BrainVision, EEGLAB, FIF, Neuroscan, Muse, OpenBCI or CSV. "
+    "Several files or a zip, up to 2 GB."
+)
 
 
 class UploadPanel:
@@ -110,30 +116,42 @@ class UploadPanel:
             self.receipt: receipt_html,
         }
 
+    def _best_fit(self, choice: Choice) -> Choice:
+        """With the checkpoint that suits this EEG best; the current one if none does better."""
+        options = [choice.model_copy(update={"checkpoint": key}) for key in (choice.checkpoint, "simulated", "flicker")]
+        best = min(options, key=lambda option: ((shelf := self.workshop.shelf(option)).foreign, bool(shelf.misfit)))
+        self.workshop.show(best)
+        return best
+
     def receive(self, choice: Choice, files: list[str] | None) -> Updates:
-        """The new upload replaces the old only once it has opened. Its checkpoint is one that fits, if there is one."""
-        visitor = self.workshop.visitor(choice)
-        folder = visitor.receive(files or [])
-        fresh = {
-            name: Choice.model_fields[name].default for name in (*_READING, "truth", "person", "anyway", "clip_number")
-        }
-        fresh |= {"upload": folder.name}
+        """The new upload replaces the old only once it has opened.
+
+        SEED-DV's metadata or videos alone are added to it.
+        """
+        visitor, earlier = self.workshop.visitor(choice), None
+        with suppress(InputError):
+            earlier = visitor.stored("uploads", choice.upload)
+        with taken(files or []):
+            folder = visitor.receive(files or [])
+        kept = choice.model_copy(update={"source": "upload", "upload": folder.name})
+        fresh = kept.model_copy(update={name: Choice.model_fields[name].default for name in _ABOUT_A_FILE})
         try:
-            options = [
-                choice.model_copy(update=fresh | {"checkpoint": key, "source": "upload"})
-                for key in dict.fromkeys([choice.checkpoint, "simulated", "flicker"])
-            ]
-            best = min(options, key=lambda option: ((shelf := self.workshop.shelf(option)).foreign, bool(shelf.misfit)))
-            self.workshop.show(best)
+            if earlier and all(Extras.owns(path) for path in folder.rglob("*") if path.is_file()):
+                shutil.copytree(earlier, folder / earlier.name, copy_function=link_or_copy)
+                fresh = kept
+            try:
+                best = self._best_fit(fresh)
+            except InputError:
+                if kept.reading == fresh.reading:
+                    raise
+                best = self._best_fit(kept)  # it may need what was typed in beforehand
         except BaseException:
             shutil.rmtree(folder)
             raise
-        if choice.upload:
-            shutil.rmtree(folder.parent / Path(choice.upload).name, ignore_errors=True) if re.fullmatch(
-                r"[\w-]+", choice.upload
-            ) else None
+        if earlier:
+            shutil.rmtree(earlier)
         self.workshop.forget_deleted()
-        return self.desk.set(**fresh, checkpoint=best.checkpoint) | {self.outcome: ""}
+        return self.desk.set(**best.model_dump(include={*_ABOUT_A_FILE, "upload", "checkpoint"})) | {self.outcome: ""}
 
     def receive_truth(self, choice: Choice, file: str | None) -> str:
         if file is None:

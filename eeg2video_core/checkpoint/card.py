@@ -22,8 +22,10 @@ def model_card(info: CheckpointInfo) -> str:
     lines = [
         f"---\nlibrary_name: eeg2video\ntags: [eeg]\n---\n\n# EEG2Video checkpoint: {_plain(info.study)}\n",
         f"**{SIMULATED}**\n" if info.simulated else "Trained on real EEG.\n",
-        "It reads only the people it was trained on. Given other EEG, it still draws a clip, and that clip is its invention.\n",
-        f"- EEG: {len(signal.ch_names)} channels at {signal.sfreq:g} Hz, from {signal.window[0]:g} to {signal.window[1]:g} s "
+        "It reads only the people it was trained on. Given other EEG, it still draws a clip, and that clip is its "
+        "invention.\n",
+        f"- EEG: {len(signal.ch_names)} channels at {signal.sfreq:g} Hz, from {signal.window[0]:g} to "
+        f"{signal.window[1]:g} s "
         "after a clip's onset.",
         f"- Clips: six frames of {width} × {height} px, over {info.clip_seconds:g} s.",
         f"- Encoder: {info.architecture.layers} layers, {info.architecture.width} wide.",
@@ -31,14 +33,16 @@ def model_card(info: CheckpointInfo) -> str:
         f"{'' if info.generator_trained else 'not '}trained for this study.",
         *(f"- The {path} path is off: {reason}." for path, reason in info.paths_off.items()),
         *(
-            f"- {_plain(person.name)}: {person.n_clips:,} training clips from groups {_plain(', '.join(person.trained_groups))}; "
+            f"- {_plain(person.name)}: {person.n_clips:,} training clips from groups "
+            f"{_plain(', '.join(person.trained_groups))}; "
             f"group {_plain(person.test_group)} is held out."
             for person in info.people
         ),
         f"- Seed: {info.seed}.\n\n    {' '.join(info.command.split())}\n",
         "| Held-out score | Value | 95% interval | With shuffled EEG |\n|---|---|---|---|",
         *(
-            f"| `{name}` | {_number(score['value'])} | {' to '.join(map(_number, score['ci95']))} | {_number(score['shuffled'])} |"
+            f"| `{name}` | {_number(score['value'])} | {' to '.join(map(_number, score['ci95']))} | "
+            f"{_number(score['shuffled'])} |"
             for name, score in info.scores.items()
         ),
     ]

@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from eeg2video_core.config import Architecture, Config, Dana, Signal, Timing
 from eeg2video_core.errors import InputError, reading
@@ -48,6 +48,19 @@ class CheckpointInfo(Config):
     seed: int
     command: str
     scores: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        """Checked before any layer is built, since these numbers decide how much memory that takes."""
+        sizes = (
+            len(self.signal.ch_names) / 512,
+            self.signal.n_times / 3100,
+            len(self.people) / 1000,
+            max(self.frame_size) / 1024,
+        )
+        if not all(0 < size <= 1 for size in sizes):
+            raise ValueError("its channels, window, people or frame size are out of range")
+        return self
 
     @property
     def timing(self) -> Timing:

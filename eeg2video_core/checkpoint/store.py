@@ -17,6 +17,7 @@ from eeg2video_core.errors import InputError, reading
 from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.models.basis import Basis
 from eeg2video_core.models.decoder import Decoder
+from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.encoder import Encoder
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.models.paths import MotionPath, SemanticPath, StructuralPath
@@ -90,7 +91,10 @@ class Checkpoint:
 
     @classmethod
     def load(cls, source: str | Path, backbone: str | Path | None = None) -> "Checkpoint":
-        """`source` is a folder, a Hub id or a bundled name. `backbone` says where its backbone lies, if it has moved."""
+        """`source` is a folder, a Hub id or a bundled name.
+
+        `backbone` says where its backbone lies, if it has moved.
+        """
         folder = find_checkpoint(source)
         info = CheckpointInfo.read(folder)
         base = Backbone.load(backbone or (folder / OWN_BACKBONE if info.backbone == OWN_BACKBONE else info.backbone))
@@ -101,7 +105,7 @@ class Checkpoint:
             )
         if info.motion_adapter:
             attach_motion_adapter(base.unet, info.motion_adapter)
-        with reading(f"The checkpoint {folder.name}", "a trained model"), torch.random.fork_rng():
+        with BUILDING, reading(f"The checkpoint {folder.name}", "a trained model"), torch.random.fork_rng():
             fitted, encoder, paths, generator = (
                 load_file(folder / f"{part}.safetensors") for part in ("people", "encoder", "paths", "generator")
             )

@@ -94,7 +94,8 @@ class Cutter:
             raise InputError(
                 f"{where}: the epoch runs from {start / recording.sfreq:.6g} to "
                 f"{(start + self.length) / recording.sfreq:.6g} s, but {'each epoch of ' * recording.epoched}"
-                f"{recording.name} runs from 0 to {recording.n_times / recording.sfreq:.6g} s at {recording.sfreq:g} Hz."
+                f"{recording.name} runs from 0 to {recording.n_times / recording.sfreq:.6g} s at "
+                f"{recording.sfreq:g} Hz."
             )
         return start
 

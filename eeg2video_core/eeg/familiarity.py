@@ -54,7 +54,10 @@ class Familiarity:
         return cls(axes, model.location_, model.precision_, np.minimum(limits, limits[0]))
 
     def strangeness(self, cleaned: np.ndarray, sfreq: float) -> float:
-        """For epochs (n, channels, n_times) together: above 1, they are foreign. More epochs tell smaller differences."""
+        """For epochs (n, channels, n_times) together: above 1, they are foreign.
+
+        More epochs tell smaller differences.
+        """
         offset = _features(_band_covariances(cleaned, sfreq), self.axes).mean(0) - self.mean
         one, many = self.limits
-        return float(offset @ self.precision @ offset / (many + (one - many) / len(cleaned) ** 0.5))
+        return float(offset @ self.precision @ offset / (many + (one - many) / len(cleaned) ** 0.7))

@@ -66,7 +66,8 @@ def score(generated: Path | str, true: Path | str, extras: Sequence[str] = (), c
     size, count = videos[0].size, min(map(len, videos))
     if odd := [video for video in videos[: len(theirs)] if video.size != size]:
         raise InputError(
-            f"The true clips must share one size, but {odd[0].path.name} is {odd[0].size} and {videos[0].path.name} is {size}."
+            f"The true clips must share one size, but {odd[0].path.name} is {odd[0].size} and "
+            f"{videos[0].path.name} is {size}."
         )
     if min(size) < WINDOW or len(videos) * count * size[0] * size[1] * 3 > MOST_BYTES:
         raise InputError(

@@ -68,8 +68,10 @@ class Examiner:
         self.test, others = in_groups(study, [group]), in_groups(study, [each for each in groups if each != group])
         if (seen := already_seen(pipeline, self.test)).any():
             raise InputError(
-                f"The checkpoint was trained on {seen.sum():,} of the {len(seen):,} clips in group {group} of {study.name} "
-                f"(the first: {self.test.trials['where'][seen.argmax()]}), so they are no test. Give a group that it has not seen."
+                f"The checkpoint was trained on {seen.sum():,} of the {len(seen):,} clips in group {group} of "
+                f"{study.name} "
+                f"(the first: {self.test.trials['where'][seen.argmax()]}), so they are no test. Give a group that "
+                "it has not seen."
             )
         self.others = others.take(spread(len(others), MOST_LINEAR_CLIPS)) if len(others) >= 10 else None
         epochs = self.test.cut(self.info.signal).load()
@@ -187,7 +189,8 @@ class Examiner:
         self.clips()
         if not self.part.results:
             raise InputError(
-                f"Nothing in {self.test.name} can be scored with this checkpoint. {' '.join(self.part.skipped.values())}"
+                f"Nothing in {self.test.name} can be scored with this checkpoint. "
+                f"{' '.join(self.part.skipped.values())}"
             )
         return self.part
 

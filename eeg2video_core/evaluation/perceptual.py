@@ -13,7 +13,7 @@ from eeg2video_core.errors import InputError
 from eeg2video_core.evaluation.pixels import Comparison
 from eeg2video_core.evaluation.statistics import Tally
 from eeg2video_core.models.autoencoder import to_pixels
-from eeg2video_core.models.device import best_device, mixed_precision
+from eeg2video_core.models.device import BUILDING, best_device, mixed_precision
 from eeg2video_core.progress import track
 
 DINO = "facebook/dinov2-small"
@@ -46,7 +46,8 @@ def _pretrained(loader: str, name: str, **options: Any) -> Any:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    return getattr(transformers, loader).from_pretrained(name, use_safetensors=True, **options).to(best_device())
+    with BUILDING:
+        return getattr(transformers, loader).from_pretrained(name, use_safetensors=True, **options).to(best_device())
 
 
 def dino_features() -> Callable[[np.ndarray], np.ndarray]:
@@ -56,7 +57,10 @@ def dino_features() -> Callable[[np.ndarray], np.ndarray]:
 
 
 def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
-    """Between Gaussians fitted to two sets of rows. The trace of √(ΣaΣb) is the nuclear norm of RaRbᵀ, where Σ = RᵀR."""
+    """Between Gaussians fitted to two sets of rows.
+
+    The trace of √(ΣaΣb) is the nuclear norm of RaRbᵀ, where Σ = RᵀR.
+    """
     root_a, root_b = (
         np.linalg.qr((x - x.mean(0)).astype(float) / np.sqrt(max(len(x) - 1, 1)), mode="r") for x in (a, b)
     )
@@ -86,7 +90,7 @@ def _frechet_score(features: Comparison, resamples: int = 40) -> dict[str, Any]:
         **{name: distance(outputs, everything) for name, outputs in features.controls.items()},
         "ci95": [max(0.0, value - margin), value + margin],
         "p": {},
-        "verdict": "Not better than shuffled EEG, and never can be: it compares two sets, so it rates looks, not decoding.",
+        "verdict": "The same with shuffled EEG: it compares two sets, so it rates looks, not decoding.",
         "n_clips": len(everything),
         "n_trials": len(members),
     }

@@ -16,7 +16,10 @@ Pair = Callable[[Tensor, Tensor], Tensor]  # one generated and one true clip to 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Outputs (clips, ...) beside the truth, with the outputs of each control. A control of length 1 serves every clip."""
+    """Outputs (clips, ...) beside the truth, with the outputs of each control.
+
+    A control of length 1 serves every clip.
+    """
 
     outputs: np.ndarray
     truth: np.ndarray

@@ -11,7 +11,8 @@ from eeg2video_core.evaluation.decoding import calibration
 from eeg2video_core.evaluation.statistics import Tally
 
 Scores = dict[str, dict[str, Any]]
-# Reported by others for SEED-DV: Liu et al. 2024 (GLMNet, mean over people; EEG2Video, person 1), as later papers reprint them.
+# Reported by others for SEED-DV: Liu et al. 2024 (GLMNet, mean over people; EEG2Video, person 1), as later papers
+# reprint them.
 PUBLISHED = {
     "top1": 0.062, "top5": 0.1775, "group9": 0.2193, "motion": 0.5735,
     "video_2way": 0.798, "video_40way": 0.159, "frame_2way": 0.774, "frame_40way": 0.138, "ssim": 0.256,

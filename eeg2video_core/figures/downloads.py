@@ -15,12 +15,23 @@ from eeg2video_core.video import SAFE_FPS, write_gif, write_mp4, write_strips
 def _arrays(exhibit: Exhibit, model: Model) -> dict[str, np.ndarray]:
     decoding, generation, told = model.decoding, model.generation, model.decoding.conditioning
     arrays = {
-        "ch_names": exhibit.signal.ch_names, "sfreq": exhibit.signal.sfreq, "raw_volts": decoding.raw, "cleaned_volts": decoding.cleaned,
-        "z_scored": decoding.z_scored, "S": decoding.encoding.spectrogram[0].cpu(), "h": decoding.encoding.tokens[0].cpu(),
-        "c_text": told.text, "c_vis": told.layout, "classes": model.pipeline.info.classes or None, "probabilities": told.probabilities,
-        "fast_probability": told.fast_probability, "start": generation.start, "latents": generation.latents,
-        "frames": generation.frames, "true_frames": exhibit.truth,
-    }  # fmt: skip
+        "ch_names": exhibit.signal.ch_names,
+        "sfreq": exhibit.signal.sfreq,
+        "raw_volts": decoding.raw,
+        "cleaned_volts": decoding.cleaned,
+        "z_scored": decoding.z_scored,
+        "S": decoding.encoding.spectrogram[0].cpu(),
+        "h": decoding.encoding.tokens[0].cpu(),
+        "c_text": told.text,
+        "c_vis": told.layout,
+        "classes": model.pipeline.info.classes or None,
+        "probabilities": told.probabilities,
+        "fast_probability": told.fast_probability,
+        "start": generation.start,
+        "latents": generation.latents,
+        "frames": generation.frames,
+        "true_frames": exhibit.truth,
+    }
     return {name: np.asarray(value) for name, value in arrays.items() if value is not None}
 
 

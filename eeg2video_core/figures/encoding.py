@@ -33,9 +33,15 @@ def _row_names(exhibit: Exhibit, model: Model) -> list[str]:
 def spectrogram_map(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
     freqs = np.tile(MAP_FREQS, GRID)[:, None].repeat(GRID * GRID, axis=1).astype(np.float32)
     heat = go.Heatmap(
-        x=_moments(exhibit, GRID * GRID), z=model.decoding.encoding.spectrogram[0].cpu().numpy(), customdata=freqs, zmin=-2.5, zmax=2.5,
-        colorscale=SEQUENTIAL, colorbar=colour_bar("log power, z-scored"), hovertemplate="%{z:.2f} at %{customdata} Hz, %{x:.2f} s<extra></extra>",
-    )  # fmt: skip
+        x=_moments(exhibit, GRID * GRID),
+        z=model.decoding.encoding.spectrogram[0].cpu().numpy(),
+        customdata=freqs,
+        zmin=-2.5,
+        zmax=2.5,
+        colorscale=SEQUENTIAL,
+        colorbar=colour_bar("log power, z-scored"),
+        hovertemplate="%{z:.2f} at %{customdata} Hz, %{x:.2f} s<extra></extra>",
+    )
     plot = figure(heat, x=SECONDS, y="spatial filters, each from 2 to 42 Hz")
     lines = [
         {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y, "line": {"color": "white", "width": 1}}

@@ -40,9 +40,14 @@ def calibration(report: Report) -> go.Figure:
     confidence, accuracy, clips = np.array([list(each.values()) for each in report.calibration["bins"]]).T
     ideal = go.Scatter(x=[0, 1], y=[0, 1], mode="lines", name="perfect", line={"color": GREY, "dash": "dash"})
     found = go.Scatter(
-        x=confidence, y=accuracy, mode="markers", name=f"measured; mean gap {report.calibration['expected_error']:.3f}", customdata=clips,
-        marker={"color": BLUE, "size": 8 + 30 * np.sqrt(clips / clips.sum())}, hovertemplate="%{customdata} clips<extra></extra>",
-    )  # fmt: skip
+        x=confidence,
+        y=accuracy,
+        mode="markers",
+        name=f"measured; mean gap {report.calibration['expected_error']:.3f}",
+        customdata=clips,
+        marker={"color": BLUE, "size": 8 + 30 * np.sqrt(clips / clips.sum())},
+        hovertemplate="%{customdata} clips<extra></extra>",
+    )
     return figure(ideal, found, x="the model's probability for its first choice", y="share that was right", height=560)
 
 

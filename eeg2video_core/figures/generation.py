@@ -68,10 +68,10 @@ def temporal_attention(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figur
 def denoising(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
     trace, decode = model.generation.trace, model.pipeline.backbone.autoencoder.decode
     step = min(focus.step, len(trace.guesses))
-    return frame_rows({
-        "where it starts: z_t, decoded": decode(model.generation.start),
-        f"the UNet's guess at step {step} of {len(trace.guesses)} (t = {trace.timesteps[step - 1]})": decode(trace.guesses[step - 1]),
-    })  # fmt: skip
+    title = f"the UNet's guess at step {step} of {len(trace.guesses)} (t = {trace.timesteps[step - 1]})"
+    return frame_rows(
+        {"where it starts: z_t, decoded": decode(model.generation.start), title: decode(trace.guesses[step - 1][0])}
+    )
 
 
 def brightness(times: np.ndarray, true: np.ndarray, decoded: np.ndarray) -> go.Figure:

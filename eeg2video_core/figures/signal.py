@@ -25,9 +25,15 @@ def traces(exhibit: Exhibit, focus: Focus, after: np.ndarray | None = None, name
     ):
         for row, offset in zip(rows, offsets, strict=True):
             plot.add_scatter(
-                x=exhibit.times, y=data[row] * 1e6 + offset, customdata=data[row] * 1e6, name=label, legendgroup=label,
-                showlegend=bool(offset == 0), line={"color": colour, "width": 1.3}, hovertemplate="%{customdata:.1f} µV at %{x:.3f} s",
-            )  # fmt: skip
+                x=exhibit.times,
+                y=data[row] * 1e6 + offset,
+                customdata=data[row] * 1e6,
+                name=label,
+                legendgroup=label,
+                showlegend=bool(offset == 0),
+                line={"color": colour, "width": 1.3},
+                hovertemplate="%{customdata:.1f} µV at %{x:.3f} s",
+            )
     return plot.update_yaxes(tickvals=offsets, ticktext=text([exhibit.signal.ch_names[row] for row in rows]))
 
 
@@ -78,9 +84,15 @@ def spectrogram(exhibit: Exhibit, focus: Focus) -> go.Figure:
     power = transform.spectrogram(exhibit.cleaned[signal.ch_names.index(channel)] * 1e6, p0=0, p1=count)[kept]
     decibels = 10 * np.log10(power + 1e-9).astype(np.float32)
     heat = go.Heatmap(
-        x=exhibit.times[:: transform.hop][:count], y=transform.f[kept], z=decibels, zmin=decibels.max() - 35, zmax=decibels.max(),
-        colorscale=SEQUENTIAL, colorbar=colour_bar("dB re 1 µV²/Hz"), hovertemplate="%{z:.1f} dB at %{y} Hz, %{x:.2f} s<extra></extra>",
-    )  # fmt: skip
+        x=exhibit.times[:: transform.hop][:count],
+        y=transform.f[kept],
+        z=decibels,
+        zmin=decibels.max() - 35,
+        zmax=decibels.max(),
+        colorscale=SEQUENTIAL,
+        colorbar=colour_bar("dB re 1 µV²/Hz"),
+        hovertemplate="%{z:.1f} dB at %{y} Hz, %{x:.2f} s<extra></extra>",
+    )
     plot = figure(heat, x=SECONDS, y=f"Hz, at {text([channel])[0]}")
     for band, (low, high) in BANDS.items():
         plot.add_hline(high, line={"color": "white", "width": 1, "dash": "dot"})

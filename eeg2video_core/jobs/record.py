@@ -16,7 +16,10 @@ from eeg2video_core.storage import write_text
 
 State = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 STARTING_SECONDS = 20  # how long a new process may take to show a sign of life
-_KILLED = "The process was killed, by a signal, a restart or the system running out of memory. Its last saved state is intact."
+_KILLED = (
+    "The process was killed, by a signal, a restart or the system running out of memory. Its last saved state is "
+    "intact."
+)
 
 
 class Cloud(Config):

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 from eeg2video_core.errors import InputError, reading
 from eeg2video_core.models.autoencoder import Autoencoder, compact_vae
+from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.temporal_unet import TemporalUNet, compact_unet
 from eeg2video_core.models.text import MINILM, TextEncoder
 from eeg2video_core.storage import locate, save_tensors
@@ -52,7 +53,7 @@ class Backbone:
     @classmethod
     def load(cls, source: str | Path = COMPACT) -> "Backbone":
         folder = locate(source, "backbone", "model_index.json", _HUB_FILES)
-        with reading(f"The backbone {source}", "a folder in diffusers' layout"):
+        with BUILDING, reading(f"The backbone {source}", "a folder in diffusers' layout"):
             index = json.loads((folder / "model_index.json").read_text(encoding="utf-8"))
             if index["vae"][1] not in ("AutoencoderKL", "AutoencoderTiny"):
                 raise InputError(

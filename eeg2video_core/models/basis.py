@@ -41,7 +41,7 @@ class Basis(nn.Module):
         return self.mean + (coefficients @ self.components).reshape(-1, *self.mean.shape)
 
     def roughen(self, examples: Tensor, reliability: Tensor) -> Tensor:
-        """What a calibrated predictor would say, if it explained the share `reliability` of each component's variance."""
+        """What a calibrated predictor would say, if it explained this share of each component's variance."""
         exact = self.project(examples)
         error = (reliability * (1 - reliability)).sqrt() * self.scales * torch.randn_like(exact)
         return self.expand(reliability * exact + error)

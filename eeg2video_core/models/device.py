@@ -1,8 +1,12 @@
 """Which processor to use, and the fastest number format that it has."""
 
 from functools import cache
+from threading import RLock
 
 import torch
+
+BUILDING = RLock()
+"""Held while a model is built: `from_pretrained` patches torch for the whole process, so two threads would clash."""
 
 
 def best_device() -> torch.device:

@@ -5,6 +5,7 @@ from diffusers import MotionAdapter
 from torch import Tensor, nn
 
 from eeg2video_core.errors import InputError, reading
+from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.temporal_unet import TemporalUNet
 from eeg2video_core.storage import locate
 
@@ -27,7 +28,7 @@ def attach_motion_adapter(unet: TemporalUNet, source: str) -> None:
     from peft import LoraConfig, inject_adapter_in_model
 
     folder = locate(source, "motion adapter", "config.json", ["config.json", "diffusion_pytorch_model.safetensors"])
-    with reading(f"The motion adapter {source}", "an AnimateDiff adapter in diffusers' layout"):
+    with BUILDING, reading(f"The motion adapter {source}", "an AnimateDiff adapter in diffusers' layout"):
         adapter = MotionAdapter.from_pretrained(folder, use_safetensors=True, torch_dtype=torch.float32)
     middle = list(adapter.mid_block.motion_modules) if adapter.mid_block else [None]
     down, up = (

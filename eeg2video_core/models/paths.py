@@ -43,7 +43,10 @@ class SemanticPath(nn.Module):
         )
 
     def forward(self, tokens: Tensor, injected: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Class logits and c_text's coefficients. In training, `injected` rows that are not zero replace the probabilities."""
+        """Class logits and c_text's coefficients.
+
+        In training, `injected` rows that are not zero replace the probabilities.
+        """
         kept = self.project(tokens)
         logits = self.classify(kept) * self.sharpness
         weights = logits.softmax(-1)

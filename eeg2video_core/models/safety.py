@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional as F
 
 from eeg2video_core.errors import InputError, reading
+from eeg2video_core.models.device import BUILDING
 from eeg2video_core.storage import locate
 
 _CLIP_MEAN_AND_DEVIATION = torch.tensor([[0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]])[
@@ -25,7 +26,7 @@ def load_safety_checker(backbone: str) -> Callable[[np.ndarray], np.ndarray]:
     )
     if not folder.is_dir():
         raise InputError(f"{Path(backbone).name} has no safety checker, so a public page does not run it.")
-    with reading("The safety checker", "part of a Stable Diffusion backbone"):
+    with BUILDING, reading("The safety checker", "part of a Stable Diffusion backbone"):
         checker = StableDiffusionSafetyChecker.from_pretrained(folder, use_safetensors=True, dtype=torch.float32)
     side, (mean, deviation) = checker.config.vision_config.image_size, _CLIP_MEAN_AND_DEVIATION
 

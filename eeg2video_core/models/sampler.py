@@ -21,7 +21,10 @@ class Trace:
 
 
 def schedule_from(schedule: DDIMScheduler, steps: int, start: float = 1.0) -> DDIMScheduler:
-    """A scheduler of its own for one run, without the steps above the share `start` of the noise. One always remains."""
+    """A scheduler of its own for one run, without the steps above the share `start` of the noise.
+
+    One always remains.
+    """
     scheduler = copy(schedule)
     scheduler.set_timesteps(steps)
     kept = int((scheduler.timesteps < start * len(scheduler.alphas_cumprod)).sum())

@@ -16,7 +16,9 @@ def _log_power(planes: Tensor) -> Tensor:
 
 
 class Stem(nn.Module):
-    """It cuts an epoch into 8 × 8 patches: a row for each group of spatial filters, a column for each eighth of the time."""
+    """It cuts an epoch into 8 × 8 patches: a row for each group of spatial filters, a column for each eighth of the
+    time.
+    """
 
     whiten: Tensor
     gain: Tensor

@@ -109,7 +109,10 @@ class TemporalUNet(nn.Module):
     def forward(
         self, z: Tensor, t: Tensor, given: Conditions, temporal: bool = True, attention: list[Tensor] | None = None
     ) -> Tensor:
-        """z is (clips, frames, 4, h, w) and t is (clips,). `attention` collects each temporal layer's (frames, frames)."""
+        """z is (clips, frames, 4, h, w) and t is (clips,).
+
+        `attention` collects each temporal layer's (frames, frames).
+        """
         unet, frames = self.spatial, z.shape[1]
         time = unet.time_proj(t)
         embedding = unet.time_embedding(time) + self.conditioning["text"](given.text.mean(1))

@@ -82,7 +82,8 @@ def _events(
         )
     if inside.any():
         notes.append(
-            f"Cut an epoch at each of the {inside.sum():,} events in {file.name if file else recording.name} (--epochs, --event)."
+            f"Cut an epoch at each of the {inside.sum():,} events in {file.name if file else recording.name} "
+            "(--epochs, --event)."
         )
     if not inside.all():
         notes.append(f"Left out {(~inside).sum()} event(s) too near an end of {recording.name} for a whole epoch.")

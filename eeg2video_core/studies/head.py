@@ -75,10 +75,20 @@ def person(number: int) -> Person:
         "brightness": np.stack([-0.026 * right, np.full(9, -0.066), 0.012 + 0.022 * down], axis=1),
         "colour": np.stack([0.036 * sides, np.full(6, -0.056), np.repeat([-0.012, 0.004, 0.02], 2)], axis=1),
         "motion": np.stack([0.054 * sides[:4], np.full(4, -0.04), np.repeat([0.01, 0.026], 2)], axis=1),
-        "objects": np.stack([np.repeat([0.044, 0.054, 0.06], 2) * sides, np.repeat([-0.044, -0.024, -0.002], 2), np.full(6, -0.008)], axis=1),
-        "alpha": np.stack([np.repeat([0.012, 0.026, 0.016], 2) * sides, np.repeat([-0.058, -0.052, -0.05], 2), np.repeat([0.004, 0.012, 0.03], 2)], axis=1),
+        "objects": np.stack(
+            [np.repeat([0.044, 0.054, 0.06], 2) * sides, np.repeat([-0.044, -0.024, -0.002], 2), np.full(6, -0.008)],
+            axis=1,
+        ),
+        "alpha": np.stack(
+            [
+                np.repeat([0.012, 0.026, 0.016], 2) * sides,
+                np.repeat([-0.058, -0.052, -0.05], 2),
+                np.repeat([0.004, 0.012, 0.03], 2),
+            ],
+            axis=1,
+        ),
         "background": scattered,
-    }  # fmt: skip
+    }
     xyz = np.concatenate(list(places.values()))
     outward = xyz / np.linalg.norm(xyz, axis=1, keepdims=True)
     pointing = 1.5 * outward + 0.7 * common.normal(size=xyz.shape) + 0.35 * own.normal(size=xyz.shape)

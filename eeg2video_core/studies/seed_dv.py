@@ -46,18 +46,22 @@ def protocol_trials(recording: Recording, blocks: Sequence[int], by_class: bool 
     slots = np.argsort(ORDER[blocks], axis=1) if by_class else np.tile(np.arange(N_SLOTS), (len(blocks), 1))
     clip = (slots[..., None] * CLIPS_PER_SLOT + np.arange(CLIPS_PER_SLOT)).ravel()
     block, row = np.repeat(blocks, CLIPS_PER_BLOCK), np.arange(len(clip))
-    return pd.DataFrame({
-        "recording": recording.name,
-        "segment": row if recording.epoched else row // CLIPS_PER_BLOCK,
-        "onset": 0.0 if recording.epoched else np.array([protocol.first_sample(each) for each in clip]) / protocol.SFREQ,
-        "duration": protocol.CLIP_SAMPLES / protocol.SFREQ,
-        "trial_type": np.array(protocol.CONCEPTS)[ORDER[block, clip // CLIPS_PER_SLOT]],
-        "group": (block + 1).astype(str),
-        "block": block + 1,
-        "clip": clip,
-        "trial": block * N_SLOTS + clip // CLIPS_PER_SLOT,
-        "where": [f"block {each + 1}, clip {nth + 1}" for each, nth in zip(block, clip, strict=True)],
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "recording": recording.name,
+            "segment": row if recording.epoched else row // CLIPS_PER_BLOCK,
+            "onset": 0.0
+            if recording.epoched
+            else np.array([protocol.first_sample(each) for each in clip]) / protocol.SFREQ,
+            "duration": protocol.CLIP_SAMPLES / protocol.SFREQ,
+            "trial_type": np.array(protocol.CONCEPTS)[ORDER[block, clip // CLIPS_PER_SLOT]],
+            "group": (block + 1).astype(str),
+            "block": block + 1,
+            "clip": clip,
+            "trial": block * N_SLOTS + clip // CLIPS_PER_SLOT,
+            "where": [f"block {each + 1}, clip {nth + 1}" for each, nth in zip(block, clip, strict=True)],
+        }
+    )
 
 
 def _cut_block(path: Path, clips: np.ndarray, size: Size) -> np.ndarray:

@@ -11,7 +11,7 @@ from pathlib import Path
 from eeg2video_core.config import Reading, Recipe, Timing
 from eeg2video_core.eeg.readers import SUFFIXES, logs, read_recording
 from eeg2video_core.errors import InputError
-from eeg2video_core.files import allowed, checked_file, confined_to, unpack
+from eeg2video_core.files import allowed, checked_file, unpack
 from eeg2video_core.storage import ASSETS
 from eeg2video_core.studies.events import events_file_for, study_of_recordings
 from eeg2video_core.studies.seed_dv import Extras, count_blocks, seed_dv_study
@@ -36,8 +36,7 @@ def as_list(sources: Sources) -> list[str | Path]:
 def bundled_study(name: str) -> Study:
     if name == "simulated":
         return Simulator().study()
-    with confined_to(None):
-        [study] = read_study_table(ASSETS / "flicker" / ("frames.csv" if name == "flicker" else "codes.csv"), Reading())
+    [study] = read_study_table(ASSETS / "flicker" / ("frames.csv" if name == "flicker" else "codes.csv"), Reading())
     return replace(study, name="sub-01", window=(0.0, 0.4) if name == "flicker" else None)
 
 

@@ -27,7 +27,10 @@ def in_groups(study: Study, groups: list[str]) -> Study:
 
 @dataclass(frozen=True)
 class Split:
-    """Settings are judged by fitting on some rows of `final` and scoring the others. The model is then fitted on all of it."""
+    """Settings are judged by fitting on some rows of `final` and scoring the others.
+
+    The model is then fitted on all of it.
+    """
 
     final: Study
     training_rows: np.ndarray

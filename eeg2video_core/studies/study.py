@@ -78,7 +78,10 @@ class Study:
         return self.stimuli(self.trials, size)
 
     def signal(self, window: tuple[float, float] | None = None) -> Signal:
-        """What a new model would read: the first recording's working channels and rate. The window defaults to a clip."""
+        """What a new model would read: the first recording's working channels and rate.
+
+        The window defaults to a clip.
+        """
         first = self.recordings[self.trials["recording"].iloc[0]]
         window = window or self.window or (0.0, min(float(self.trials["duration"].min()), WINDOW_LIMITS[1]))
         if not WINDOW_LIMITS[0] <= window[1] - window[0] <= WINDOW_LIMITS[1]:

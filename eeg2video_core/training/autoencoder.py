@@ -1,15 +1,19 @@
 """The autoencoder stage: learn the compact VAE from a study's frames, with photographs and flat shapes beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from diffusers.models.unets.unet_2d_blocks import AutoencoderTinyBlock
 from PIL import Image
 from skimage import data
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from eeg2video_core.models.autoencoder import Autoencoder, to_pixels
+from eeg2video_core.training.critic import Critic
 from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.optimiser import muon_and_adamw
 
@@ -24,10 +28,12 @@ class Phase:
     photo_share: float
     latent_noise: float  # the decoder learns to forgive the small errors of generated latents
     centring: float  # 1 crops anywhere; more favours the middle of the frame
+    critic: float = 0.0  # the weight of an adversarial loss, which makes edges crisp where a pixel loss would hedge
 
 
 WHOLE = Phase("autoencoder", 2e-3, photo_share=0.17, latent_noise=0.2, centring=1)
-DETAIL = Phase("decoder detail", 1.5e-3, photo_share=0.06, latent_noise=0.15, centring=2)
+DETAIL = Phase("decoder detail", 1.5e-3, photo_share=0.06, latent_noise=0.3, centring=2)
+CRISP = Phase("decoder edges", 2e-4, photo_share=0.03, latent_noise=0.35, centring=2, critic=0.015)
 
 
 def photographs() -> list[np.ndarray]:
@@ -57,7 +63,7 @@ def _flat_shape(side: int, rng: np.random.Generator) -> np.ndarray:
 class ReconstructionLoss(nn.Module):
     def __init__(self, autoencoder: Autoencoder, frames: np.ndarray, phase: Phase) -> None:
         super().__init__()
-        self.phase = phase
+        self.phase, self.critic = phase, Critic() if phase.critic else None
         self.autoencoder, self.frames, self.photographs = autoencoder, frames, photographs()
         self.side = min(CROP, *frames.shape[1:3])
 
@@ -74,14 +80,40 @@ class ReconstructionLoss(nn.Module):
         pixels = to_pixels(np.stack([self._example(rng) for _ in range(BATCH)])).to(self.autoencoder.vae.device)
         latents = self.autoencoder.to_latents(pixels)
         noise = self.phase.latent_noise * torch.rand_like(latents[:, :1, :1, :1]) * torch.randn_like(latents)
-        error = self.autoencoder.from_latents(latents + noise) - pixels
+        decoded = self.autoencoder.from_latents(latents + noise)
+        error = decoded - pixels
         edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         unit_variance = (latents.square().mean((0, 2, 3)) - 1).square().mean() + latents.mean((0, 2, 3)).square().mean()
-        return error.abs().mean() + 2 * error.square().mean() + edges + 0.01 * unit_variance
+        loss = error.abs().mean() + 2 * error.square().mean() + edges + 0.01 * unit_variance
+        return loss + self.phase.critic * self.critic.losses(decoded, pixels) if self.critic else loss
 
 
-def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run, phase: Phase = WHOLE) -> None:
-    """`frames` is uint8 (n, H, W, 3). `DETAIL` leaves the encoder, and so the latents, as they are."""
-    autoencoder.requires_grad_(True).vae.encoder.requires_grad_(phase is WHOLE)
-    objective = ReconstructionLoss(autoencoder, frames, phase).to(run.device)
-    fit(phase.name, objective, muon_and_adamw(objective, phase.rate), steps, run)
+@contextmanager
+def _renewed_blocks(decoder: nn.Module) -> Iterator[None]:
+    """Start every residual branch afresh, with batch norm that is folded into the convolutions afterwards.
+
+    Without a norm, most branches' ReLUs die while the latents are still being found, and the decoder stays shallow.
+    """
+    blocks = [block for block in decoder.modules() if isinstance(block, AutoencoderTinyBlock)]
+    for block in blocks:
+        for index in (0, 2):
+            convolution = block.conv[index]
+            convolution.reset_parameters()
+            block.conv[index] = nn.Sequential(
+                convolution, nn.BatchNorm2d(convolution.out_channels, device=convolution.weight.device)
+            )
+        for weight in block.conv[4].parameters():
+            nn.init.zeros_(weight)
+    yield
+    for block in blocks:
+        for index in (0, 2):
+            block.conv[index] = fuse_conv_bn_eval(*block.conv[index])
+
+
+def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run, phase: Phase) -> None:
+    """`frames` is uint8 (n, H, W, 3). Every phase after `WHOLE` leaves the encoder, and so the latents, as they are."""
+    torch.manual_seed(run.seed)
+    with _renewed_blocks(autoencoder.vae.decoder) if phase is DETAIL else nullcontext():
+        autoencoder.requires_grad_(True).vae.encoder.requires_grad_(phase is WHOLE)
+        objective = ReconstructionLoss(autoencoder, frames, phase).to(run.device)
+        fit(phase.name, objective, muon_and_adamw(objective, phase.rate), steps, run)

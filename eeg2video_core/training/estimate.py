@@ -4,7 +4,8 @@ from eeg2video_core.config import PRESETS
 from eeg2video_core.training.eeg import count_steps
 from eeg2video_core.training.study import FROM_NOTHING, Course
 
-# Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been measured.
+# Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been
+# measured.
 _STEP = {"autoencoder": 0.1, "image": 0.25, "temporal": 0.17, "large": 15.0}
 _GPU = 20
 
@@ -13,9 +14,7 @@ def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
     """Seconds for each stage, under the name by which it logs its steps."""
     work, clips = {}, sum(len(each.final) for each in course.splits)
     if "autoencoder" in course.stages:
-        work["autoencoder" if course.from_nothing else "decoder detail"] = (
-            course.steps("autoencoder") * _STEP["autoencoder"]
-        )
+        work |= {phase.name: course.steps("autoencoder") * _STEP["autoencoder"] for phase in course.phases}
     if "eeg" in course.stages:
         width = (course.init.info.architecture if course.init else PRESETS[course.recipe.preset]).width
         seconds = count_steps(clips, course.recipe.effort) * (

@@ -10,13 +10,13 @@ from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.progress import track
 from eeg2video_core.studies.protocol import CONCEPTS
 from eeg2video_core.studies.scenes import Scene, practice_scenes
-from eeg2video_core.training.autoencoder import DETAIL, train_autoencoder
+from eeg2video_core.training.autoencoder import CRISP, DETAIL, WHOLE, train_autoencoder
 from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
 from eeg2video_core.training.output import publish, start_run
 from eeg2video_core.training.targets import ClipTargets
 
 SCENES = 6000
-STEPS = {"autoencoder": 11_000, "detail": 16_000, "image": 22_000, "temporal": 6_500}
+STEPS = {"autoencoder": 11_000, "detail": 10_000, "edges": 2_000, "image": 19_000, "temporal": 6_000}
 
 
 def scene_targets(scenes: list[Scene], backbone: Backbone) -> ClipTargets:
@@ -42,8 +42,9 @@ def pretrain(out: Path, recipe: Recipe, resume: bool = False, overwrite: bool = 
     torch.manual_seed(seed)
     backbone = Backbone.untrained()
     frames = np.stack([scene.frames()[index % N_FRAMES] for index, scene in enumerate(scenes)])
-    train_autoencoder(backbone.autoencoder, frames, steps["autoencoder"], run)
+    train_autoencoder(backbone.autoencoder, frames, steps["autoencoder"], run, WHOLE)
     train_autoencoder(backbone.autoencoder, frames, steps["detail"], run, DETAIL)
+    train_autoencoder(backbone.autoencoder, frames, steps["edges"], run, CRISP)
     targets = scene_targets(scenes, backbone)
     roughness = Roughness(targets.layout_basis())
     train_image_unet(backbone, targets, roughness, steps["image"], 2e-3, run)

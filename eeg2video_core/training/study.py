@@ -18,9 +18,11 @@ from eeg2video_core.evaluation.report import Report
 from eeg2video_core.models.backbone import COMPACT, Backbone
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.pipeline import Pipeline
+from eeg2video_core.progress import note
+from eeg2video_core.receipt import notes_on
 from eeg2video_core.studies.splits import Split, groups_of, split
 from eeg2video_core.studies.study import Study, merged_runs, spread
-from eeg2video_core.training.autoencoder import DETAIL, WHOLE, train_autoencoder
+from eeg2video_core.training.autoencoder import CRISP, DETAIL, WHOLE, Phase, train_autoencoder
 from eeg2video_core.training.eeg import Start, Teacher
 from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
 from eeg2video_core.training.lessons import Syllabus, fit_person
@@ -29,7 +31,7 @@ from eeg2video_core.training.output import STATE, publish, start_run
 from eeg2video_core.video import write_strips
 
 STEPS = {
-    "quick": {"autoencoder": 1500, "image": 300, "temporal": 300},
+    "quick": {"autoencoder": 1000, "image": 300, "temporal": 300},
     "full": {"autoencoder": 10_000, "image": 2000, "temporal": 1200},
 }
 LARGE_RATE = 1e-4  # for the layers added to Stable Diffusion
@@ -86,6 +88,10 @@ class Course:
     def from_nothing(self) -> bool:
         return {"autoencoder", "generator"} <= set(self.stages) and self.recipe.backbone is None
 
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return (WHOLE, DETAIL) if self.from_nothing else (CRISP,)
+
     def backbone(self, run: Run) -> Backbone:
         """With the autoencoder stage done. New latents need a new UNet; without one, only the decoder is tuned."""
         backbone = self.init.backbone if self.init else Backbone.load(self.recipe.backbone or COMPACT)
@@ -103,9 +109,8 @@ class Course:
                 raise InputError("Stable Diffusion's VAE stays frozen. Leave out the autoencoder stage.")
             final = self.splits[0].final
             frames = final.take(spread(len(final), MOST_AUTOENCODER_CLIPS)).clips(self.size).frames
-            train_autoencoder(
-                backbone.autoencoder, frames, self.steps("autoencoder"), run, WHOLE if self.from_nothing else DETAIL
-            )
+            for phase in self.phases:
+                train_autoencoder(backbone.autoencoder, frames, self.steps("autoencoder"), run, phase)
             backbone = replace(backbone, source=OWN_BACKBONE, fingerprint="")
         return backbone
 
@@ -134,9 +139,15 @@ class Course:
         )
         decoder.load_state_dict(round_to_stored(decoder.state_dict()))
         described = (
-            PersonInfo(name=each.final.name, artefacts=person.preprocessor.artefacts.kinds, trained_groups=groups_of(each.final), test_group=groups_of(each.test)[0], n_clips=len(each.final))
+            PersonInfo(
+                name=each.final.name,
+                artefacts=person.preprocessor.artefacts.kinds,
+                trained_groups=groups_of(each.final),
+                test_group=groups_of(each.test)[0],
+                n_clips=len(each.final),
+            )
             for each, person in zip(self.splits, people, strict=True)
-        )  # fmt: skip
+        )
         inherited = init if start and start.response is not None else None
         info = CheckpointInfo(
             signal=self.signal,
@@ -221,6 +232,7 @@ def train_studies(
 ) -> Report | None:
     """Without the eeg stage or `init`, the result is a backbone, and there is nothing to score."""
     course = Course.plan(studies, recipe)
+    note(*notes_on(studies, course.signal))
     data = [
         (study.name, len(study), study.cut(course.signal).signature(*study.trials.loc[0, ["recording", "segment"]]))
         for study in studies
