@@ -8,8 +8,8 @@ from eeg2video_core.config import Dana
 from eeg2video_core.evaluation.held_out import evaluate_pipeline
 from eeg2video_core.studies.simulated import Simulator
 from eeg2video_core.studies.splits import in_groups
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.loop import Run
-from eeg2video_core.training.study import Course
 
 CLIPS = 24
 CANDIDATES = [

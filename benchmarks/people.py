@@ -15,8 +15,8 @@ from eeg2video_core.evaluation.held_out import evaluate_pipeline
 from eeg2video_core.studies.sources import open_studies
 from eeg2video_core.studies.splits import groups_of, in_groups
 from eeg2video_core.studies.study import Study
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.loop import Run
-from eeg2video_core.training.study import Course
 
 CALIBRATION_CLIPS = (20, 100)
 

@@ -20,8 +20,8 @@ from eeg2video_core.jobs.record import Cloud, Job, JobSpec
 from eeg2video_core.models.backbone import COMPACT
 from eeg2video_core.storage import locate
 from eeg2video_core.studies.sources import BUNDLED, open_for_training
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.estimate import estimate_work
-from eeg2video_core.training.study import Course
 
 STABLE_DIFFUSION = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 BACKBONES = (COMPACT, STABLE_DIFFUSION)

@@ -55,8 +55,8 @@ def build(workshop: Workshop) -> gr.Blocks:
             choices = workshop.visitor(choice).checkpoint_choices()
             return gr.update(
                 choices=choices,
-                value=choice.checkpoint if choice.checkpoint in dict(map(reversed, choices)) else "simulated",
-            )  # type: ignore[arg-type]
+                value=choice.checkpoint if choice.checkpoint in [key for _, key in choices] else "simulated",
+            )
 
         page.load(None, None, desk.controls["token"], js="() => eeg2videoToken()")
         opened = page.load(

@@ -25,7 +25,7 @@ def cached(make: Callable[[], np.ndarray], *key: object) -> np.ndarray:
         return make()
     digest = hashlib.sha256()
     for part in key:
-        digest.update(np.ascontiguousarray(part) if isinstance(part, np.ndarray) else repr(part).encode())
+        digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
     path = home() / "arrays" / f"{digest.hexdigest()[:32]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -125,7 +126,8 @@ class Pipeline:
     @torch.no_grad()
     def condition(self, prediction: Prediction) -> Conditioning:
         """One clip's prediction, in the generator's terms."""
-        semantic, structural, fields = self.decoder.semantic, self.decoder.structural, {}
+        semantic, structural = self.decoder.semantic, self.decoder.structural
+        fields: dict[str, Any] = {}
         if semantic and prediction.class_logits is not None and prediction.text is not None:
             text, probabilities = prediction.text.to(semantic.classes), prediction.class_logits.softmax(-1)
             fields["probabilities"] = probabilities[0].numpy()

@@ -70,7 +70,8 @@ class Video:
 
         Another shape is cropped to its middle, or without `crop`, stretched.
         """
-        wanted, found = set(self.stamps[indices].tolist()), {}
+        wanted = set(self.stamps[indices].tolist())
+        found: dict[int, np.ndarray] = {}
         scale = max(size[0] / self.size[0], size[1] / self.size[1]) * crop
         width, height = (max(round(side * scale), least) for side, least in zip(self.size, size, strict=True))
         with reading(self.path.name, "a video"), av.open(str(self.path), options=_OPEN) as container:
@@ -80,7 +81,7 @@ class Video:
 
             def decode(packet: av.Packet | None) -> None:
                 for frame in stream.decode(packet):
-                    if frame.pts in wanted:
+                    if frame.pts is not None and frame.pts in wanted:
                         scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
                         found[frame.pts] = fit(Image.fromarray(scaled.to_ndarray()), size)
 

@@ -16,8 +16,8 @@ from eeg2video_core.models.safety import load_safety_checker
 from eeg2video_core.models.sampler import denoise, schedule_from
 from eeg2video_core.models.temporal_unet import Conditions
 from eeg2video_core.studies.sources import open_studies
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.loop import Run
-from eeg2video_core.training.study import Course
 from tests.support.stable_diffusion import add_safety_checker, tiny_adapter, write_backbone
 
 pytestmark = pytest.mark.xdist_group("stable-diffusion")
@@ -64,7 +64,7 @@ def test_with_our_additions_at_zero_the_frames_are_animatediffs(folder, pretrain
 def test_training_lowers_the_loss_and_leaves_frozen_weights_bit_identical(
     folder, table, tmp_path, adapter, monkeypatch
 ):
-    monkeypatch.setattr("eeg2video_core.training.study.LARGE_RATE", 3e-3)
+    monkeypatch.setattr("eeg2video_core.training.course.LARGE_RATE", 3e-3)
     recipe = Recipe(
         backbone=str(folder),
         effort=0.1,

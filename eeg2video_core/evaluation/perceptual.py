@@ -61,9 +61,7 @@ def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
 
     The trace of √(ΣaΣb) is the nuclear norm of RaRbᵀ, where Σ = RᵀR.
     """
-    root_a, root_b = (
-        np.linalg.qr((x - x.mean(0)).astype(float) / np.sqrt(max(len(x) - 1, 1)), mode="r") for x in (a, b)
-    )
+    root_a, root_b = (np.linalg.qr((x - x.mean(0)).astype(float)).R / np.sqrt(max(len(x) - 1, 1)) for x in (a, b))
     spread = (root_a**2).sum() + (root_b**2).sum() - 2 * np.linalg.norm(root_a @ root_b.T, "nuc")
     return float(((a.mean(0) - b.mean(0)) ** 2).sum() + spread)
 

@@ -130,8 +130,14 @@ def run_in_cloud(job: Job, token: str) -> tuple[State, str]:
                 repository,
                 *job.command()[1:],
             ]
-            options = {"flavor": cloud.hardware, "timeout": 60 * cloud.minutes, "labels": {"app": "eeg2video"}}
-            remote = api.run_job(image=IMAGE, command=command, secrets={"HF_TOKEN": api.token}, **options).id
+            remote = api.run_job(
+                image=IMAGE,
+                command=command,
+                secrets={"HF_TOKEN": api.token},
+                flavor=cloud.hardware,
+                timeout=60 * cloud.minutes,
+                labels={"app": "eeg2video"},
+            ).id
             write_text(known, remote)
         job.mark("running")
         (relay := threading.Thread(target=_relay, args=(api, job, remote), daemon=True)).start()

@@ -108,7 +108,8 @@ def study_of_recordings(
     options: Reading,
     timing: Timing | None,
 ) -> Study:
-    parts, notes, sliding = [], [], True
+    parts, sliding = [], True
+    notes: list[str] = []
     for key, recording in recordings.items():
         file = events_files.get(key)
         if recording.epoched and not file and options.epochs != "windows":

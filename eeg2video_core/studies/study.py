@@ -165,7 +165,8 @@ class Epochs:
             return list(self.load(200))
         available = sum((stop - start) / cutter.recording.sfreq for cutter, _, start, stop in pieces)
         chosen = spread(len(pieces), max(1, round(len(pieces) * total_seconds / available)))
-        return [cutter.read(*span, cutter.recording.name) for cutter, *span in (pieces[index] for index in chosen)]
+        picked = (pieces[index] for index in chosen)
+        return [cutter.read(segment, start, stop, cutter.recording.name) for cutter, segment, start, stop in picked]
 
     def overlaps(self, runs: Mapping[Any, np.ndarray], key: Callable[[str, int], Any] = lambda *key: key) -> np.ndarray:
         """Whether each epoch shares a sample with `runs`, which is another's `coverage` under `key`."""

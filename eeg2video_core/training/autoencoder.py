@@ -46,14 +46,14 @@ def photographs() -> list[np.ndarray]:
 def _crop(
     pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator, centring: float = 1
 ) -> np.ndarray:
-    picture = pictures[rng.integers(len(pictures))]
+    picture = pictures[int(rng.integers(len(pictures)))]
     top, left = (int(rng.beta(centring, centring) * (length - side + 1)) for length in picture.shape[:2])
     return picture[top : top + side, left : left + side]
 
 
 def _flat_shape(side: int, rng: np.random.Generator) -> np.ndarray:
     """A rectangle in black, grey or white, as laboratory stimuli are: photographs seldom reach these extremes."""
-    ground, figure = rng.choice([0, 128, 255, rng.integers(256)], 2, replace=False)
+    ground, figure = rng.choice([0, 128, 255, int(rng.integers(256))], 2, replace=False)
     (top, bottom), (left, right) = np.sort(rng.integers(-side // 2, side * 3 // 2, (2, 2)).clip(0, side))
     picture = np.full((side, side, 3), ground, dtype=np.uint8)
     picture[top:bottom, left:right] = figure

@@ -10,8 +10,8 @@ from eeg2video_core.evaluation.report import Part, Report
 from eeg2video_core.pipeline import Pipeline
 from eeg2video_core.studies.splits import groups_of
 from eeg2video_core.studies.study import Study
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.loop import Run
-from eeg2video_core.training.study import Course
 
 
 def recipe_like(info: CheckpointInfo, backbone: str) -> Recipe:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,9 @@ from eeg2video_core.training.decoder_loss import DecoderLoss, Examples, path_los
 from eeg2video_core.training.lessons import Syllabus
 from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.stem_start import align_stem, source_response, start_stem
+
+if TYPE_CHECKING:
+    from peft import LoraModel
 
 BATCH = 32
 CLIPS_SEEN = 500  # times the square root of the number of clips: small studies need more passes
@@ -153,7 +157,7 @@ def _guessing_loss(decoder: Decoder, people: Sequence[Examples]) -> float:
     return sum(losses) / len(losses)
 
 
-def _with_lora(decoder: Decoder) -> nn.Module:
+def _with_lora(decoder: Decoder) -> "LoraModel":
     from peft import LoraConfig, LoraModel
 
     trainable = [weight for weight in decoder.parameters() if weight.requires_grad]

@@ -1,8 +1,8 @@
 """Roughly how long a run will take. The running job corrects it by its own pace."""
 
 from eeg2video_core.config import PRESETS
+from eeg2video_core.training.course import FROM_NOTHING, Course
 from eeg2video_core.training.eeg import count_steps
-from eeg2video_core.training.study import FROM_NOTHING, Course
 
 # Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been
 # measured.
@@ -12,7 +12,8 @@ _GPU = 20
 
 def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
     """Seconds for each stage, under the name by which it logs its steps."""
-    work, clips = {}, sum(len(each.final) for each in course.splits)
+    work: dict[str, float] = {}
+    clips = sum(len(each.final) for each in course.splits)
     if "autoencoder" in course.stages:
         work |= {phase.name: course.steps("autoencoder") * _STEP["autoencoder"] for phase in course.phases}
     if "eeg" in course.stages:

@@ -79,8 +79,9 @@ class Syllabus:
     def of(cls, studies: Sequence[Study], backbone: Backbone, size: Size) -> "Syllabus":
         """People usually watch the same clips, so the first person's frames stand for all."""
         self, first = cls(backbone, size), studies[0]
-        names, captions = [labels.class_names(each) for each in studies], [labels.captions(each) for each in studies]
-        if any(each is None for each in names):
+        names = [found for each in studies if (found := labels.class_names(each)) is not None]
+        captions = [found for each in studies if (found := labels.captions(each)) is not None]
+        if len(names) < len(studies):
             self.paths_off["semantic"] = "the study has no `trial_type` or `caption`"
         elif len(counts := pd.crosstab(np.concatenate(names), np.concatenate(captions))) < 2:
             self.paths_off["semantic"] = "every training clip has the same label"

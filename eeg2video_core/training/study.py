@@ -3,223 +3,22 @@
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from eeg2video_core.checkpoint.info import CheckpointInfo, PersonInfo
-from eeg2video_core.checkpoint.store import OWN_BACKBONE, Checkpoint, round_to_stored
-from eeg2video_core.config import PRESETS, Recipe, Signal, Stage
-from eeg2video_core.errors import InputError
+from eeg2video_core.checkpoint.store import OWN_BACKBONE
+from eeg2video_core.config import Recipe
 from eeg2video_core.evaluation.held_out import Plan, evaluate_pipeline
 from eeg2video_core.evaluation.report import Report
-from eeg2video_core.models.backbone import COMPACT, Backbone
-from eeg2video_core.models.motion_adapter import attach_motion_adapter
+from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.pipeline import Pipeline
 from eeg2video_core.progress import note
 from eeg2video_core.receipt import notes_on
-from eeg2video_core.studies.splits import Split, groups_of, split
-from eeg2video_core.studies.study import Study, merged_runs, spread
-from eeg2video_core.training.autoencoder import CRISP, DETAIL, WHOLE, Phase, train_autoencoder
-from eeg2video_core.training.eeg import Start, Teacher
-from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
-from eeg2video_core.training.lessons import Syllabus, fit_person
-from eeg2video_core.training.loop import Run
+from eeg2video_core.studies.study import Study, spread
+from eeg2video_core.training.course import Course
 from eeg2video_core.training.output import STATE, publish, start_run
 from eeg2video_core.video import write_strips
 
-STEPS = {
-    "quick": {"autoencoder": 1000, "image": 300, "temporal": 300},
-    "full": {"autoencoder": 10_000, "image": 2000, "temporal": 1200},
-}
-LARGE_RATE = 1e-4  # for the layers added to Stable Diffusion
-FROM_NOTHING = 4  # times as many generator steps
 SCORED_CLIPS = {"quick": 40, "full": 200}
-MOST_AUTOENCODER_CLIPS = 1000
-
-
-@dataclass(frozen=True)
-class Course:
-    """A recipe checked against its studies, with every default filled in. Making one trains and writes nothing."""
-
-    recipe: Recipe
-    studies: Sequence[Study]
-    stages: tuple[Stage, ...]
-    signal: Signal
-    size: tuple[int, int]
-    splits: list[Split]
-    init: Checkpoint | None
-
-    @classmethod
-    def plan(cls, studies: Sequence[Study], recipe: Recipe) -> "Course":
-        has_videos = all(study.stimuli for study in studies)
-        stages = recipe.stages or (("eeg", "generator") if has_videos and not recipe.init else ("eeg",))
-        if not has_videos and (needy := [stage for stage in stages if stage != "eeg"]):
-            raise InputError(
-                f"The {needy[0]} stage needs videos or pictures, and {studies[0].name} has none. Use --stages eeg."
-            )
-        init = Checkpoint.load(recipe.init, recipe.backbone) if recipe.init else None
-        if init and ("autoencoder" in stages or recipe.motion_adapter):
-            raise InputError(
-                "--init keeps its checkpoint's backbone, so it cannot go with the autoencoder stage or an adapter."
-            )
-        if stages == ("generator",) and not init:
-            raise InputError(
-                "The generator stage needs an encoder's predictions. Add the eeg stage, or name one with --init."
-            )
-        if recipe.motion_adapter and "generator" not in stages:
-            raise InputError("A motion adapter is part of the generator. Add the generator stage.")
-        signal = init.info.signal if init else studies[0].signal(recipe.window)
-        size = init.info.frame_size if init else recipe.size or (128, 128)
-        if (recipe.window or signal.window, recipe.size or size) != (signal.window, size):
-            raise InputError(
-                f"{recipe.init} has the window {signal.window} and the size {size}, and --init keeps both."
-            )
-        kept = {each.name: each.test_group for each in init.info.people} if init and "eeg" not in stages else {}
-        splits = [split(study, signal, recipe.test_group or kept.get(study.name)) for study in studies]
-        return cls(recipe, studies, stages, signal, size, splits, init)
-
-    def steps(self, name: str, factor: float = 1) -> int:
-        return math.ceil(STEPS[self.recipe.preset][name] * self.recipe.effort * factor)
-
-    @property
-    def from_nothing(self) -> bool:
-        return {"autoencoder", "generator"} <= set(self.stages) and self.recipe.backbone is None
-
-    @property
-    def phases(self) -> tuple[Phase, ...]:
-        return (WHOLE, DETAIL) if self.from_nothing else (CRISP,)
-
-    def backbone(self, run: Run) -> Backbone:
-        """With the autoencoder stage done. New latents need a new UNet; without one, only the decoder is tuned."""
-        backbone = self.init.backbone if self.init else Backbone.load(self.recipe.backbone or COMPACT)
-        torch.manual_seed(run.seed)
-        if self.from_nothing:
-            backbone = Backbone.untrained(backbone.text)
-        if self.recipe.motion_adapter:
-            attach_motion_adapter(backbone.unet, self.recipe.motion_adapter)
-        backbone.unet.checkpointing = (
-            backbone.is_large if self.recipe.checkpointing is None else self.recipe.checkpointing
-        )
-        backbone.to(run.device)
-        if "autoencoder" in self.stages:
-            if not backbone.is_ours:
-                raise InputError("Stable Diffusion's VAE stays frozen. Leave out the autoencoder stage.")
-            final = self.splits[0].final
-            frames = final.take(spread(len(final), MOST_AUTOENCODER_CLIPS)).clips(self.size).frames
-            for phase in self.phases:
-                train_autoencoder(backbone.autoencoder, frames, self.steps("autoencoder"), run, phase)
-            backbone = replace(backbone, source=OWN_BACKBONE, fingerprint="")
-        return backbone
-
-    def encoder(self, backbone: Backbone, run: Run, command: str) -> Checkpoint:
-        """The eeg stage."""
-        syllabus, start, init = Syllabus.of([each.final for each in self.splits], backbone, self.size), None, self.init
-        if init:
-            same = syllabus.fits_within(earlier := Syllabus.of_checkpoint(init))
-            syllabus, start = earlier if same else syllabus, Start(init.decoder, init.response if same else None)
-        people = [fit_person(each.final, self.signal) for each in self.splits]
-        final = [
-            syllabus.examples(each.final, self.signal, person.preprocessor)
-            for each, person in zip(self.splits, people, strict=True)
-        ]
-        train = [
-            examples.take(torch.as_tensor(each.training_rows))
-            for examples, each in zip(final, self.splits, strict=True)
-        ]
-        validation = [
-            examples.take(torch.as_tensor(each.validation_rows))
-            for examples, each in zip(final, self.splits, strict=True)
-        ]
-        architecture = init.info.architecture if init else PRESETS[self.recipe.preset]
-        decoder, response = Teacher(self.signal, architecture, syllabus, run, self.recipe.effort, start).teach(
-            train, validation, final
-        )
-        decoder.load_state_dict(round_to_stored(decoder.state_dict()))
-        described = (
-            PersonInfo(
-                name=each.final.name,
-                artefacts=person.preprocessor.artefacts.kinds,
-                trained_groups=groups_of(each.final),
-                test_group=groups_of(each.test)[0],
-                n_clips=len(each.final),
-            )
-            for each, person in zip(self.splits, people, strict=True)
-        )
-        inherited = init if start and start.response is not None else None
-        info = CheckpointInfo(
-            signal=self.signal,
-            architecture=architecture,
-            frame_size=self.size,
-            clip_seconds=float(self.studies[0].trials["duration"].median()),
-            backbone=backbone.source,
-            backbone_hash=backbone.fingerprint,
-            motion_adapter=init.info.motion_adapter if init else self.recipe.motion_adapter,
-            classes=syllabus.classes,
-            captions=syllabus.captions,
-            paths_off=syllabus.paths_off,
-            fast_above=syllabus.fast_above,
-            generator_trained=bool(inherited and inherited.info.generator_trained),
-            people=tuple(described),
-            study=", ".join(study.name for study in self.studies),
-            simulated=all(study.simulated for study in self.studies),
-            seed=run.seed,
-            command=command,
-        )
-        return Checkpoint(info, people, decoder, backbone, set(init.tuned) if init else set(), response=response)
-
-    def generator(self, backbone: Backbone, checkpoint: Checkpoint | None, run: Run) -> set[str]:
-        """The generator stage. Returns the names of the weights that it trained."""
-        final = self.splits[0]
-        syllabus = Syllabus.of_checkpoint(checkpoint) if checkpoint else Syllabus.of([final.final], backbone, self.size)
-        if syllabus.layout is None:
-            raise InputError(
-                f"The generator stage needs the structural path, which is off: {syllabus.paths_off['structural']}."
-            )
-        targets = syllabus.clip_targets(final.final)
-        train, held_out = (targets.take(torch.as_tensor(rows)) for rows in (final.training_rows, final.validation_rows))
-        roughness = Roughness(syllabus.layout)
-        if checkpoint and checkpoint.decoder.structural:
-            roughness = Roughness(
-                syllabus.layout, checkpoint.decoder.structural.reliability.cpu(), checkpoint.info.dana
-            )
-        frozen = self.recipe.freeze_spatial or not backbone.is_ours
-        rate, factor = (2e-3, FROM_NOTHING) if self.from_nothing else (1e-3 if backbone.is_ours else LARGE_RATE, 1)
-        tuned = (
-            set()
-            if frozen
-            else train_image_unet(backbone, train, roughness, self.steps("image", factor), rate, run, held_out)
-        )
-        tuned |= train_temporal_layers(
-            backbone, train, roughness, self.steps("temporal", factor), rate, run, held_out, conditioning=frozen
-        )
-        backbone.unet.load_state_dict(
-            {name: value.half() for name, value in backbone.unet.state_dict().items() if name in tuned}, strict=False
-        )
-        return tuned
-
-    def seen(self) -> dict[str, np.ndarray]:
-        runs = dict(self.init.seen) if self.init else {}
-        for each in self.splits:
-            epochs = each.final.cut(self.signal)
-            for place, covered in epochs.coverage().items():
-                key = epochs.signature(*place)
-                runs[key] = merged_runs(np.concatenate([runs[key], covered])) if key in runs else covered
-        return runs
-
-    def fit(self, run: Run, command: str = "") -> tuple[Backbone, Checkpoint | None]:
-        backbone = self.backbone(run)
-        checkpoint = self.encoder(backbone, run, command) if "eeg" in self.stages else self.init
-        if "generator" in self.stages:
-            tuned = self.generator(backbone, checkpoint, run)
-            if checkpoint:
-                checkpoint.tuned |= set() if self.from_nothing else tuned
-                checkpoint.info = checkpoint.info.model_copy(update={"generator_trained": True, "command": command})
-        if checkpoint:
-            checkpoint.seen = self.seen()
-        return backbone, checkpoint and checkpoint.to(run.device)
 
 
 def train_studies(
