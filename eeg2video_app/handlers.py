@@ -113,10 +113,10 @@ class Desk:
                         **{name: value for name, value in zip(names, values, strict=False) if value is not None}
                     )
                     return handler(choice, *values[len(names) :])
-            except gr.Error:
-                if quiet:
-                    return gr.skip()
-                raise
+            except gr.Error as error:  # raised, it would also cover the outputs with the word "Error"
+                if not quiet:
+                    gr.Warning(error.message, title=error.title, duration=error.duration)
+                return gr.skip() if outputs else None
 
         call.__name__ = getattr(handler, "__name__", "handler")
         options = {

@@ -137,7 +137,7 @@ def test_an_upload_a_bad_upload_and_foreign_eeg(page, tmp_path):
     page.locator("#true-clip input[type=file]").set_input_files(true)
     expect(page.locator("#hero .true img")).to_be_visible()
     upload(page, features)
-    expect(page.locator(".toast-body.error")).to_contain_text("DE or PSD features")
+    expect(page.locator(".toast-body.warning")).to_contain_text("DE or PSD features")
     assert picture(page, "generated") == bundled
 
     upload(page, foreign)
@@ -169,7 +169,7 @@ def test_a_visitor_calibrates_and_nobody_else_sees_it(page, browser, url, table,
     )
     page.get_by_label("generator").check()
     page.get_by_role("button", name="Check", exact=True).click()
-    expect(page.locator(".toast-body.error")).to_contain_text("a short calibration")
+    expect(page.locator(".toast-body.warning")).to_contain_text("a short calibration")
 
     with visiting(browser, url + QUICK) as other:
         other.get_by_role("tab", name="Train").click()

@@ -23,6 +23,9 @@ class Prediction:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(None if column[0] is None else torch.cat(column).cpu() for column in columns))
 
+    def to(self, device: torch.device) -> "Prediction":
+        return Prediction(*(None if value is None else value.to(device) for value in vars(self).values()))
+
     def take(self, rows: Tensor | slice) -> "Prediction":
         return Prediction(*(None if value is None else value[rows] for value in vars(self).values()))
 

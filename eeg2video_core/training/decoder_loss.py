@@ -41,10 +41,11 @@ class Examples:
 
 
 def path_loss(decoder: Decoder, predicted: Prediction, truth: Examples) -> Tensor:
-    losses = {}
+    device = decoder.encoder.position.device
+    predicted, losses = predicted.to(device), {}
     if decoder.semantic and predicted.class_logits is not None and predicted.text is not None:
         assert truth.label is not None and truth.caption is not None
-        label, caption = truth.label.to(predicted.text.device), truth.caption.to(predicted.text.device)
+        label, caption = truth.label.to(device), truth.caption.to(device)
         if (label >= 0).any():
             losses["class"] = F.cross_entropy(predicted.class_logits, label, label_smoothing=SMOOTHING, ignore_index=-1)
         if (caption >= 0).any():
@@ -52,13 +53,13 @@ def path_loss(decoder: Decoder, predicted: Prediction, truth: Examples) -> Tenso
             cosine_loss = 1 + F.nll_loss(similarity, caption, ignore_index=-1)
             losses["text"] = cosine_loss + F.cross_entropy(CONTRAST * similarity, caption, ignore_index=-1)
     if decoder.structural and truth.layout is not None and predicted.layout is not None:
-        error = predicted.layout - truth.layout.to(predicted.layout)
-        losses["layout"] = error.square().sum(1).mean() / decoder.structural.basis.scales.square().sum().to(error)
+        error = predicted.layout - truth.layout.to(device)
+        losses["layout"] = error.square().sum(1).mean() / decoder.structural.basis.scales.square().sum()
     if truth.fast is not None and predicted.motion_logits is not None:
-        fast = truth.fast.to(predicted.motion_logits.device)
+        fast = truth.fast.to(device)
         balance = 1 / torch.bincount(fast, minlength=2).clamp(min=len(fast) / 20)
         losses["motion"] = F.cross_entropy(predicted.motion_logits, fast, balance, label_smoothing=SMOOTHING)
-    return sum((WEIGHTS[name] * loss for name, loss in losses.items()), start=torch.zeros(()))
+    return sum((WEIGHTS[name] * loss for name, loss in losses.items()), start=torch.zeros((), device=device))
 
 
 def add_background(x: Tensor, others: Tensor) -> Tensor:

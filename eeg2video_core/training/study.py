@@ -54,7 +54,7 @@ def train_studies(
         )
         reports.append(report := evaluate_pipeline(Pipeline(checkpoint), studies, plan))
         scores = {
-            name: {key: score[key] for key in ("value", "shuffled", "ci95", "n_clips")}
+            name: {key: score[key] for key in ("value", "shuffled", "ci95", "n_clips", "verdict")}
             for name, score in report.metrics.items()
         }
         checkpoint.info = checkpoint.info.model_copy(update={"scores": scores})
