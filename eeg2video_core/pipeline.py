@@ -1,6 +1,7 @@
 """An epoch and settings in; a Reconstruction holding every intermediate out. The true clip never enters here."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -156,14 +157,15 @@ class Pipeline:
         from_layout, speed = settings.dana and layout is not None, int(motion == FAST)
         shared = dana.shared[speed] if settings.dana else 0.0
         scheduler = schedule_from(self.backbone.schedule, settings.steps, dana.start[speed] if from_layout else 1.0)
-        start = frame_noise(shape, shared, torch.Generator().manual_seed(settings.seed))
+        noise = partial(frame_noise, shape, shared, torch.Generator().manual_seed(settings.seed))
+        start = noise()
         if from_layout:
             start = add_noise(given.layout, start, scheduler.alphas_cumprod[scheduler.timesteps[0]])
 
         # 5. Generate. Guidance is full from a similarity of 0.7, and falls towards 1 below it.
         trust = 0.0 if text is None else float(np.clip(told.similarity / STRONG_SIMILARITY, 0, 1))
         guidance = 1 + (settings.guidance - 1) * trust
-        latents, trace = denoise(unet, scheduler, start, given, guidance, settings.temporal, GUIDED_ABOVE)
+        latents, trace = denoise(unet, scheduler, start, given, guidance, settings.temporal, GUIDED_ABOVE, noise)
         frames = self.backbone.autoencoder.decode(latents[0])  # (6, H, W, 3)
         return Generation(settings, motion, shared, guidance, start[0], latents[0], trace, frames)
 

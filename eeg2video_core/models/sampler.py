@@ -1,5 +1,6 @@
 """Stage 5: DDIM sampling with classifier-free guidance."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -41,12 +42,14 @@ def denoise(
     guidance: float,
     temporal: bool = True,
     guided_above: float = 0.0,
+    fresh_noise: Callable[[], Tensor] | None = None,
     fast: bool = True,
 ) -> tuple[Tensor, Trace]:
     """From z_t (clips, frames, 4, h, w) at the scheduler's first timestep to clean latents.
 
     Guidance doubles a step's cost. It is applied while the noise is above the share `guided_above`, where a clip's
-    content is decided. `fast` computes in bfloat16 where the processor has it.
+    content is decided. With `fresh_noise`, each step renews part of the noise (η = 1), which washes out the errors of
+    earlier steps. `fast` computes in bfloat16 where the processor has it.
     """
     device, trace = unet.null_text.device, Trace()
     z, given = start.to(device), given.to(device)
@@ -60,7 +63,8 @@ def denoise(
             if guided:
                 told, blind = predicted.chunk(2)
                 predicted = blind + guidance * (told - blind)
-            z, guess = scheduler.step(predicted, t, z, return_dict=False)
+            renewal = {"eta": 1.0, "variance_noise": fresh_noise().to(device)} if fresh_noise else {}
+            z, guess = scheduler.step(predicted, t, z, return_dict=False, **renewal)
             trace.timesteps.append(t)
             trace.guesses.append(guess.cpu())
     return z.cpu(), trace
