@@ -13,13 +13,13 @@ from eeg2video_core.evaluation.held_out import already_seen
 from eeg2video_core.pipeline import Pipeline
 from eeg2video_core.receipt import notes_on
 from eeg2video_core.studies.labels import class_names
-from eeg2video_core.studies.study import Epochs, Study
+from eeg2video_core.studies.study import Epochs, Study, spread
 
 
 def _readable(epochs: Epochs, most: int) -> np.ndarray:
     """A spread of the epochs. One with NaNs is refused when it is picked, and does not spoil the others."""
     sample, problem = [], InputError("There are no epochs.")
-    for row in np.unique(np.linspace(0, len(epochs) - 1, most).round().astype(int)):
+    for row in spread(len(epochs), most):
         try:
             sample.append(epochs[row])
         except InputError as error:
@@ -52,11 +52,8 @@ class Shelf:
 
     @classmethod
     def _on_its_own(cls, pipeline: Pipeline, study: Study) -> "Shelf":
-        recording = study.recordings[study.trials["recording"][0]]
-        room = (
-            recording.n_times / recording.sfreq
-            - study.trials["onset"].fillna(0)[study.trials["recording"] == study.trials["recording"][0]].max()
-        )
+        seconds = {key: recording.n_times / recording.sfreq for key, recording in study.recordings.items()}
+        room = (study.trials["recording"].map(seconds) - study.trials["onset"].fillna(0)).min()
         epochs = study.cut(study.signal((0, min(study.signal().window[1], room))))
         sample = _readable(epochs, 60)
         return cls(pipeline, epochs, Preprocessor.fit(sample, list(sample), epochs.signal), foreign=True)

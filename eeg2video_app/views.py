@@ -28,7 +28,7 @@ def as_strips(shelf: Shelf) -> bool:
 def notes(showing: Showing) -> list[str]:
     """What a reader must know about this clip, on the page and in the report."""
     shelf = showing.shelf
-    said = [SIMULATED] * shelf.study.simulated + [shelf.misfit] if shelf.misfit else [SIMULATED] * shelf.study.simulated
+    said = [SIMULATED] * shelf.study.simulated + ([shelf.misfit] if shelf.misfit else [])
     if shelf.foreign and not shelf.misfit:
         said.append(FOREIGN + (" The clip is the model's invention." if showing.full.model else ""))
     if shelf.seen[showing.row]:

@@ -47,7 +47,7 @@ def read_table(path: Path, key_columns: set[str]) -> pd.DataFrame:
     with reading(path.name, "a table in UTF-8"), path.open(encoding="utf-8-sig", newline="") as text:
         rows = csv.reader(islice(text, skipped, None), delimiter=delimiter, skipinitialspace=True, strict=True)
         header = [column_key(name) for name in next(rows)]
-        cells = dict((skipped + rows.line_num, [cell.strip() for cell in row]) for row in rows)  # noqa: C402
+        cells = dict((skipped + rows.line_num, [cell.replace("\xa0", " ").strip() for cell in row]) for row in rows)  # noqa: C402
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path.name} has two columns called {twice[0]}.")
     for line, row in cells.items():

@@ -16,7 +16,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)]
+    return [
+        block
+        for page in PAGES
+        for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    ]
 
 
 def test_the_pins_for_spaces_match_the_project():
@@ -26,7 +30,15 @@ def test_the_pins_for_spaces_match_the_project():
     assert f"sdk_version: {pins['gradio']}\n" in PAGES[0].read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("line", [line for block in blocks("sh") for line in block.replace("\\\n", "").splitlines() if line.startswith("eeg2video ")])
+@pytest.mark.parametrize(
+    "line",
+    [
+        line
+        for block in blocks("sh")
+        for line in block.replace("\\\n", "").splitlines()
+        if line.startswith("eeg2video ")
+    ],
+)
 def test_each_documented_command_has_the_options_it_shows(line):
     _, name, *words = shlex.split(line, comments=True)
     assert get_command(app).commands[name].make_context(name, words).params

@@ -236,3 +236,17 @@ def test_a_confined_table_cannot_name_files_elsewhere(tmp_path, table):
     assert len(open_studies(inside)[0]) == 1
     with confined_to(tmp_path), pytest.raises(InputError, match="outside the upload"):
         open_studies(inside)
+
+
+def test_a_log_keeps_its_channels_and_drops_its_notes(tmp_path):
+    stamps = (
+        pd.date_range("2024-05-01 10:00", periods=2560, freq=pd.Timedelta(seconds=1 / 256))
+        .strftime("%Y-%m-%d %H:%M:%S.%f")
+        .str[:-3]
+    )
+    columns = {f"RAW_{name}": 800 + 1e6 * row for name, row in zip(["TP9", "AF7", "AF8", "TP10"], SMOOTH, strict=False)}
+    pd.DataFrame({"TimeStamp": stamps, "Delta_TP9": 0.5, **columns, "Remark": "calm"}).to_csv(
+        tmp_path / "muse.csv", index=False
+    )
+    found = inspect(tmp_path / "muse.csv")
+    assert (found["sfreq"], found["units"], found["ch_names"]) == (256, "uV", ["TP9", "AF7", "AF8", "TP10"])

@@ -1,7 +1,7 @@
 """Intervals and tests. Neighbouring clips of one trial are not independent, so both work on whole trials."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,6 @@ class Tally:
     trials: np.ndarray
     reduce: Reduce = first
     higher_is_better: bool = True
-    note: str = field(default="")
 
     @classmethod
     def pooled(cls, parts: Sequence["Tally"]) -> "Tally":
@@ -45,7 +44,7 @@ class Tally:
         controls = {name: np.concatenate([part.controls[name] for part in parts]) for name in shared}
         trials = np.concatenate([part.trials * len(parts) + number for number, part in enumerate(parts)])
         own = np.concatenate([part.own for part in parts])
-        return cls(own, controls, trials, parts[0].reduce, parts[0].higher_is_better, parts[0].note)
+        return cls(own, controls, trials, parts[0].reduce, parts[0].higher_is_better)
 
     def _by_trial(self, statistics: np.ndarray) -> np.ndarray:
         trials = np.unique(self.trials, return_inverse=True)[1]
@@ -72,24 +71,23 @@ class Tally:
 
     def score(self) -> dict[str, Any]:
         p_values = {name: self.p_value(name) for name in self.controls}
-        better, not_better = (
-            [CONTROLS[name] for name, p in p_values.items() if (p < LEVEL) == wins] for wins in (True, False)
-        )
-        clauses = [
-            f"{verb} {' or '.join(names) if verb.startswith('not') else ' and '.join(names)}"
-            for verb, names in (("better than", better), ("not better than", not_better))
-            if names
-        ]
-        sentence = ", but ".join(clauses)
         return {
             "value": float(self.reduce(self.own.mean(0))),
             **{name: float(self.reduce(statistics.mean(0))) for name, statistics in self.controls.items()},
             "ci95": self.interval(),
             "p": p_values,
-            "verdict": f"{sentence[:1].upper()}{sentence[1:]}.{self.note and ' ' + self.note}",
+            "verdict": _verdict(p_values),
             "n_clips": len(self.own),
             "n_trials": len(np.unique(self.trials)),
         }
+
+
+def _verdict(p_values: dict[str, float]) -> str:
+    beaten = " and ".join(CONTROLS[name] for name, p in p_values.items() if p < LEVEL)
+    unbeaten = " or ".join(CONTROLS[name] for name, p in p_values.items() if p >= LEVEL)
+    if beaten and unbeaten:
+        return f"Better than {beaten}, but not than {unbeaten}."
+    return f"Better than {beaten}." if beaten else f"Not better than {unbeaten}."
 
 
 def shuffles(count: int, repeats: int) -> list[np.ndarray]:

@@ -18,6 +18,12 @@ def data_uri(picture: np.ndarray, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.1f}" if abs(value) >= 10 else f"{value:.4f}" if 0 < abs(value) < 0.02 else f"{value:.3f}"
+
+
 @cache
 def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(__package__)])
@@ -26,15 +32,7 @@ def _environment(package: str) -> Environment:
     )
     environment.filters["strip_uri"] = lambda frames: data_uri(np.concatenate(frames, axis=1))
     environment.filters["percent"] = lambda share: "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
-    environment.filters["number"] = lambda value: (
-        ""
-        if value is None
-        else f"{value:.4f}"
-        if 0 < abs(value) < 0.02
-        else f"{value:.3f}"
-        if abs(value) < 10
-        else f"{value:.1f}"
-    )
+    environment.filters["number"] = _number
     return environment
 
 

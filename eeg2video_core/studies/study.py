@@ -183,8 +183,8 @@ class Epochs:
         middle = max(0, cutter.recording.n_times // 2 - 128)
         data = cutter.recording.read(segment, middle, min(middle + 256, cutter.recording.n_times))
         trace = data[cutter.matrix[0].argmax()]
-        steps = np.diff(trace)
-        return hashlib.sha256(np.packbits(steps > 0.1234 * steps.std()).tobytes()).hexdigest()[:16]
+        steps = np.diff(trace)  # held against an odd threshold, which no quantised step ties with
+        return hashlib.sha256(np.packbits(steps > 0.1234 * np.nanstd(steps)).tobytes()).hexdigest()[:16]
 
 
 def merged_runs(spans: np.ndarray) -> np.ndarray:

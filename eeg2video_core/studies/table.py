@@ -62,6 +62,8 @@ def parse_trials(table: pd.DataFrame, name: str) -> pd.DataFrame:
             raise InputError(f"{name}, line {empty.idxmax()}: {column} is empty. Fill it in, or remove the row.")
     for column in {"recording", "stim_file"} & set(trials):
         trials[column] = trials[column].str.replace("\\", "/")
+    for column in {"group", "trial_type"} & set(trials):
+        trials[column] = trials[column].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)  # 1.0 is 1
     trials["onset"], trials["duration"] = numbers(table, "onset", name), numbers(table, "duration", name)
     if (instant := trials["duration"] <= 0).any():
         raise InputError(f"{name}, line {instant.idxmax()}: duration must be above 0 seconds.")

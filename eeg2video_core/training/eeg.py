@@ -44,25 +44,15 @@ def _sample(examples: Examples, signal: Signal) -> tuple[Tensor, Tensor]:
 def _optimiser(decoder: Decoder) -> torch.optim.Optimizer:
     """Rates fall with a layer's width, so that both presets learn at one pace. Spatial filters learn tenfold."""
     narrow = 64 / decoder.encoder.position.shape[1]
+    factors = {"filters": 10, ".layers.": 0.3 * narrow, "embed": narrow**0.5, "project": narrow**0.5, "": 1}
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in decoder.named_parameters():
         if weight.requires_grad:
-            factor = (
-                10
-                if "filters" in name
-                else 0.3 * narrow
-                if ".layers." in name
-                else narrow**0.5
-                if "embed" in name or "project" in name
-                else 1
-            )
-            groups.setdefault((RATE * factor, WEIGHT_DECAY * (weight.ndim > 1 and "filters" not in name)), []).append(
-                weight
-            )
-    return torch.optim.AdamW(
-        [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
-        fused=True,
-    )
+            rate = RATE * next(factor for part, factor in factors.items() if part in name)
+            decay = WEIGHT_DECAY * (weight.ndim > 1 and "filters" not in name)
+            groups.setdefault((rate, decay), []).append(weight)
+    options = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
+    return torch.optim.AdamW(options, fused=True)
 
 
 def _predict(decoder: Decoder, people: Sequence[Examples]) -> list[Prediction]:

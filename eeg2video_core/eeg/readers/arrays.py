@@ -85,11 +85,8 @@ def _the_eeg(variables: dict[str, np.ndarray], name: str) -> str:
 
 
 def _refuse_features(shape: tuple[int, ...], name: str) -> None:
-    if (
-        (shape[-1] == 5 and shape[-2] in CAPS)
-        or (shape[-1] == 310 and (len(shape) > 2 or shape[0] not in CAPS) and shape[-2] not in CAPS)
-        or shape[-2:] == (5, 62)
-    ):
+    rows, columns = shape[-2:]
+    if (columns == 5 and rows in CAPS) or (rows, columns) == (5, 62) or (columns == 62 * 5 and rows not in CAPS):
         raise InputError(
             f"{name} holds 5 values a channel, which looks like DE or PSD features. Decoding needs the waveform: "
             "give the file from the EEG folder, or clips of shape (62, 400)."

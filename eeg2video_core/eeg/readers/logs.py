@@ -51,6 +51,10 @@ def _columns(path: Path) -> tuple[pd.DataFrame, bool]:
     return table.dropna(axis=1, how="all"), False
 
 
+def _holds_numbers(column: pd.Series) -> bool:
+    return any(_NUMBER.fullmatch(str(cell)) for cell in column.dropna().head(100))
+
+
 def _numeric(table: pd.DataFrame, name: str) -> np.ndarray:
     """(columns, rows). An empty cell is NaN; other text is an error."""
     text = table.select_dtypes(exclude="number")
@@ -65,8 +69,8 @@ def _numeric(table: pd.DataFrame, name: str) -> np.ndarray:
 
 def _rate(times: pd.Series, name: str) -> float:
     """From the first and last time stamps: loggers round them, so the usual step misleads."""
-    if pd.api.types.is_numeric_dtype(times):
-        seconds = times.to_numpy(dtype=float)
+    if _holds_numbers(times):
+        seconds = pd.Series(_numeric(times.to_frame(), name)[0]).interpolate(limit_direction="both").to_numpy()
     else:
         stamps = pd.to_datetime(times, format="ISO8601")
         seconds = (stamps - stamps.iloc[0]).dt.total_seconds().to_numpy()
@@ -112,7 +116,10 @@ def read(path: Path, options: Reading) -> Recording:
     is_muse = set(MUSE) <= {canonical(name) for name in table}
     times = [name for name in table if _TIME.fullmatch(name)]
     markers = [name for name in table if _MARKER.match(name)]
-    channels = [name for name in table if is_eeg(name) and name not in times + markers and table[name].notna().any()]
+    channels = [name for name in table if is_eeg(name) and name not in times + markers and _holds_numbers(table[name])]
+    if is_muse and any(name.upper().startswith("RAW_") for name in channels):  # Mind Monitor also logs band powers
+        channels = [name for name in channels if canonical(name) in MUSE or "AUX" in name.upper()]
+        table = table.dropna(subset=channels, how="all")
     if options.sfreq:
         sfreq, how = options.sfreq, f"Took the rate of {options.sfreq:g} Hz as given."
     elif times:
