@@ -22,7 +22,7 @@ from eeg2video_core.errors import InputError
 from eeg2video_core.files import MOST_BYTES
 
 SWEEP_SECONDS = 60
-_FONT = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 600)), "system-ui", "sans-serif"]
+_FONT = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"]
 _HEADER = (
     '<header class="masthead"><h1>EEG2Video</h1><p>From brain waves to the clip someone watched, with every step '
     "and its control.</p></header>"

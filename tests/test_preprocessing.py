@@ -65,6 +65,13 @@ def test_ica_removes_simulated_blinks_and_keeps_occipital_alpha():
     assert_blinks_go_and_alpha_stays(Simulator().read(0, 0, 20_000), SEED_DV, 200)
 
 
+@pytest.mark.parametrize("person", [1, 2])
+def test_ica_finds_the_eyes_and_muscle_in_a_whole_study(person):
+    study = Simulator(person).study().take(slice(1200))
+    kinds = find_artefacts(study.cut(study.signal()).stretches(), SEED_DV, 200).kinds
+    assert kinds.count("eye") == 1 and 2 <= kinds.count("muscle") <= 4
+
+
 def test_a_missing_channel_is_interpolated_from_its_neighbours():
     recording = Simulator().study().recordings["sub1"]
     wanted, row = Signal(ch_names=SEED_DV, sfreq=200, window=(0, 2)), SEED_DV.index("P3")

@@ -44,7 +44,8 @@ def _kind(pattern: np.ndarray, source: np.ndarray, places: np.ndarray, sfreq: fl
 
 def find_artefacts(stretches: Sequence[np.ndarray], ch_names: Sequence[str], sfreq: float) -> Artefacts:
     """`stretches` are pieces of continuous training EEG, each (channels, samples)."""
-    data = np.concatenate([band_pass(stretch, sfreq, (1.0, 50.0)) for stretch in stretches], axis=1) * 1e6
+    data = np.concatenate([band_pass(stretch, sfreq, (1.0, 50.0)) for stretch in stretches], axis=1)
+    data = 1e6 * data.astype(np.float64)  # in single precision, FastICA can collapse all components into one
     spread = np.linalg.eigvalsh(np.atleast_2d(np.cov(data)))
     count = min(MOST_COMPONENTS, int((spread > 1e-6 * spread[-1]).sum()))
     if count < FEWEST_CHANNELS or data.shape[1] < 20 * count**2 / 4:

@@ -43,7 +43,7 @@ def ica_components(exhibit: Exhibit, focus: Focus) -> go.Figure:
         return message("ICA removed nothing: no component looked like eyes or muscle, or there are too few channels.")
     shown = np.argsort(artefacts.kinds, kind="stable")[:6]
     grid = panels(
-        2, len(shown), [artefacts.kinds[index] for index in shown], row_heights=[0.6, 0.4], shared_yaxes=False
+        2, len(shown), [artefacts.kinds[index] for index in shown], row_heights=[0.6, 0.4], vertical_spacing=0.06
     )
     for column, index in enumerate(shown, 1):
         pattern = artefacts.patterns[:, index]
@@ -103,8 +103,7 @@ def spectrogram(exhibit: Exhibit, focus: Focus) -> go.Figure:
             xanchor="left",
             y=(low + high) / 2,
             showarrow=False,
-            bgcolor="rgba(0,0,0,.55)",
-            font_color="white",
+            bgcolor=GREY,
         )
     return plot.update_yaxes(range=[0, BAND[1]])
 
@@ -124,10 +123,11 @@ def band_power(exhibit: Exhibit, focus: Focus) -> go.Figure:
     )
     for column, (low, high) in enumerate(BANDS.values(), 1):
         power = density[:, (freqs >= low) & (freqs < high)].sum(axis=1) * freqs[1]
-        bar = colour_bar("µV²", x=(column - 0.5) / len(BANDS), y=0, len=0.17) | {
+        bar = colour_bar("µV²", x=(column - 0.5) / len(BANDS), y=-0.02, len=0.16) | {
             "orientation": "h",
+            "yanchor": "top",
             "nticks": 3,
             "title": {"text": "µV²", "side": "bottom"},
         }
         add_scalp(grid, column, power, exhibit.signal.ch_names, "µV²", showscale=True, colorbar=bar)
-    return grid.update_layout(margin={"t": 70, "b": 60})
+    return grid.update_layout(margin={"t": 70, "b": 80})

@@ -77,5 +77,6 @@ class Stem(nn.Module):
 
     def scalp_patterns(self) -> Tensor:
         """How strongly each row's sources show at each electrode, (8, channels). Filters alone would mislead."""
-        patterns = (self.filters.detach() @ torch.linalg.inv(self.whiten).T).unflatten(0, (GRID, -1))
-        return patterns.square().mean(1).sqrt()
+        patterns = self.filters.detach() @ torch.linalg.inv(self.whiten).T
+        weighted = patterns * self.gain.square().sum((1, 2, 3)).sqrt()[:, None]  # as the encoder weighs each source
+        return weighted.unflatten(0, (GRID, -1)).square().mean(1).sqrt()
