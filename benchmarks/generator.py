@@ -45,9 +45,8 @@ def judge(training: Study, generated: np.ndarray, truth: np.ndarray) -> tuple[np
 
 
 def true_conditions(pipeline: Pipeline, test: Study, truth: np.ndarray) -> list[Conditioning]:
-    """What a perfect encoder would say: the caption, the motion class, and the latents within the ViT path's basis."""
-    basis, texts = pipeline.decoder.structural.basis, pipeline.backbone.text(test.trials["caption"].tolist())
-    layouts = basis.expand(basis.project(pipeline.backbone.autoencoder.encode(truth)))
+    """The true caption, latents and motion class."""
+    texts, layouts = pipeline.backbone.text(test.trials["caption"].tolist()), pipeline.backbone.autoencoder.encode(truth)
     return [
         Conditioning(text, layout=layout, fast_probability=float(fast))
         for text, layout, fast in zip(texts, layouts, test.trials["fast"], strict=True)

@@ -170,7 +170,7 @@ def test_several_people_share_a_model_and_it_adapts_to_a_new_one(table, tmp_path
         load_file(tmp_path / name / "encoder.safetensors")["encoder.embed.weight"].float() for name in ("both", "new")
     )
     strengths = torch.linalg.svdvals(after - before)
-    assert strengths[4] < 0.5 * strengths[0]  # the change has LoRA's low rank, up to rounding
+    assert 0 < 20 * strengths[16] < strengths[0]  # the change has LoRA's low rank, up to rounding
 
 
 def test_two_processes_train_one_checkpoint(table, tmp_path):

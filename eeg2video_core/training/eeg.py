@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 BATCH = 32
 CLIPS_SEEN = 500  # times the square root of the number of clips: small studies need more passes
 RATE, WEIGHT_DECAY = 1e-3, 0.1
-LORA_RANK = 4
+LORA_RANK = 16
 MOST_START_VALUES = 30_000_000
 
 
