@@ -49,7 +49,9 @@ def build(workshop: Workshop) -> gr.Blocks:
             except InputError:
                 gr.Warning("That link's settings are not valid, so this is the first example.")
                 choice = Choice()
-            return [getattr(choice, name) for name in restored]
+            # Only what the link changes, so that a click made while the page loads is not undone.
+            changed = choice.model_dump(exclude_defaults=True)
+            return [changed.get(name, gr.skip()) for name in restored]
 
         def list_checkpoints(choice: Choice) -> Any:
             choices = workshop.visitor(choice).checkpoint_choices()

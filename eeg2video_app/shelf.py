@@ -47,7 +47,7 @@ class Shelf:
             epochs.spans  # noqa: B018
         except InputError as error:
             return replace(cls._on_its_own(pipeline, study), misfit=str(error))
-        person, foreign = pipeline.recognise(_readable(epochs, 24))
+        person, foreign = pipeline.recognise(_readable(epochs, 120))
         return cls(pipeline, epochs, pipeline.checkpoint.people[person].preprocessor, person, foreign)
 
     @classmethod

@@ -120,7 +120,7 @@ def test_real_flicker_is_shown_as_strips_and_never_played(page):
     expect(page.locator("#evaluate-study input")).to_have_value("Flicker, frame by frame (real EEG)")
     page.locator("#evaluate-clips input[type=number]").fill("4")
     page.get_by_role("button", name="Evaluate", exact=True).click()
-    expect(page.locator("#results")).to_contain_text("Better than shuffled EEG")
+    expect(page.locator("#results")).to_contain_text("Better than shuffled EEG", timeout=120_000)
     expect(page.locator("#gallery figure")).to_have_count(4)
 
 

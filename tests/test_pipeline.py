@@ -95,8 +95,8 @@ def test_a_checkpoint_knows_its_own_test_clips(request, name):
     assert not pipeline.recognise(epochs)[1]
 
 
-def test_another_simulated_person_is_foreign(simulated):
-    assert simulated.recognise(held_out(Simulator(person=2).study(), simulated, 5))[1]
+def test_a_block_of_another_simulated_person_is_foreign(simulated):
+    assert simulated.recognise(held_out(Simulator(person=2).study(), simulated))[1]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from eeg2video_core.figures.generation import brightness
 
 SOURCES = [("Simulated SEED-DV", "simulated"), ("Real EEG: flicker", "flicker"), ("Your EEG", "upload")]
 TIMELINE_SECONDS = 2.0
+NO_CONTROLS = '<span class="nothing"></span>'  # the row then gives up the room that is kept for it
 
 
 class DecodeTab:
@@ -42,7 +43,7 @@ class DecodeTab:
         with gr.Row(elem_classes="folds"):
             self._folded_controls()
         self.timeline = gr.Plot(visible=False, show_label=False, elem_id="timeline")
-        self.control_row = gr.HTML(elem_id="control-row", min_height=250, js_on_load=None)
+        self.control_row = gr.HTML(elem_id="control-row", js_on_load=None)
         self.picker = Picker(desk)
         self.stages = StageExplorer(desk)
         with gr.Accordion("Download and share", open=False):
@@ -115,11 +116,11 @@ class DecodeTab:
 
     def show_controls(self, choice: Choice) -> Updates:
         if choice.source == "upload" and not choice.upload:
-            return {self.control_row: "", self.timeline: gr.Plot(visible=False)}
+            return {self.control_row: NO_CONTROLS, self.timeline: gr.Plot(visible=False)}
         showing = self.workshop.show(choice)
         controls = self.workshop.controls(showing)
         return {
-            self.control_row: views.control_row(showing, controls) if controls else "",
+            self.control_row: views.control_row(showing, controls) if controls else NO_CONTROLS,
             self.timeline: self._timeline(showing),
         }
 

@@ -119,7 +119,12 @@ class UploadPanel:
     def _best_fit(self, choice: Choice) -> Choice:
         """With the checkpoint that suits this EEG best; the current one if none does better."""
         options = [choice.model_copy(update={"checkpoint": key}) for key in (choice.checkpoint, "simulated", "flicker")]
-        best = min(options, key=lambda option: ((shelf := self.workshop.shelf(option)).foreign, bool(shelf.misfit)))
+
+        def unfitness(option: Choice) -> tuple[bool, bool, int]:
+            shelf = self.workshop.shelf(option)
+            return shelf.foreign, bool(shelf.misfit), -len(shelf.signal.ch_names) * shelf.foreign
+
+        best = min(options, key=unfitness)
         self.workshop.show(best)
         return best
 

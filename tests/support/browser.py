@@ -26,7 +26,8 @@ def visiting(browser, url, **options):
         "console",
         lambda message: message.type == "error" and problems.append(f"{message.text} {message.location['url']}"),
     )
-    page.on("pageerror", lambda error: problems.append(str(error)))
+    # On a reload, Gradio aborts its own event stream and lets the error escape.
+    page.on("pageerror", lambda error: "AbortError" in f"{error.name} {error}" or problems.append(str(error)))
     page.on(
         "request",
         lambda request: (
