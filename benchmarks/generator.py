@@ -46,7 +46,10 @@ def judge(training: Study, generated: np.ndarray, truth: np.ndarray) -> tuple[np
 
 def true_conditions(pipeline: Pipeline, test: Study, truth: np.ndarray) -> list[Conditioning]:
     """The true caption, latents and motion class."""
-    texts, layouts = pipeline.backbone.text(test.trials["caption"].tolist()), pipeline.backbone.autoencoder.encode(truth)
+    texts, layouts = (
+        pipeline.backbone.text(test.trials["caption"].tolist()),
+        pipeline.backbone.autoencoder.encode(truth),
+    )
     return [
         Conditioning(text, layout=layout, fast_probability=float(fast))
         for text, layout, fast in zip(texts, layouts, test.trials["fast"], strict=True)

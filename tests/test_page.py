@@ -73,6 +73,10 @@ def test_it_opens_on_a_finished_example_and_each_switch_acts(page):
 
 
 def test_a_thumbnail_a_lesion_the_link_and_the_downloads(page, browser, url, tmp_path):
+    expect(page.locator("#thumbnails button")).to_have_count(200)
+    page.locator("#pick-label input").click()
+    page.get_by_role("option", name="guitar").click()
+    expect(page.locator("#thumbnails button")).to_have_count(5)
     page.locator("#thumbnails [data-clip='7']").click()
     expect(page.locator("#hero .true figcaption")).to_have_text(scene(6, 6).caption)
     page.get_by_text("Lesions: silence").click()

@@ -74,7 +74,7 @@ def test_the_other_spelling_and_several_people(download, tmp_path):
 
 def test_a_lone_recording_brings_its_labels_and_its_table_reads_back(download):
     [study] = open_studies(download / "EEG/sub1.npy", Reading(units="V"))
-    assert study.has("trial_type") and not study.has("fast") and study.stimuli is None
+    assert study.simulated and study.has("trial_type") and not study.has("fast") and study.stimuli is None
     assert [inspect(download / "EEG/sub1.npy")[key] for key in ("n_epochs", "n_channels", "n_times", "sfreq")] == [
         1400,
         62,

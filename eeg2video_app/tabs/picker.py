@@ -32,8 +32,6 @@ class Picker:
             self.tiles = gr.HTML(elem_id="thumbnails", min_height=240, js_on_load=_ON_CLICK)
 
     def draw(self, choice: Choice, group: str = ALL, label: str = ALL, page: str = ALL) -> Updates:
-        if choice.source == "upload" and not choice.upload:
-            return {self.tiles: ""}
         shelf = self.workshop.shelf(choice)
         chosen = (shelf.study.trials["group"].to_numpy() == group) | (group == ALL)
         if shelf.labels is not None and label != ALL:
@@ -48,19 +46,24 @@ class Picker:
                 (self.workshop.shelf_key(choice), tuple(rows)),
                 lambda: views.thumbnails(shelf, rows, pictures) if rows else "No clip matches.",
             )
+        return {self.tiles: tiles, self.page: gr.update(choices=pages, value=page)}
+
+    def reset(self, choice: Choice) -> Updates:
+        """For a new set of clips. Only this writes to the filters, so that a slow answer cannot undo a later choice."""
+        if choice.source == "upload" and not choice.upload:
+            return {self.tiles: ""}
+        shelf = self.workshop.shelf(choice)
         labels = [] if shelf.labels is None else sorted(set(shelf.labels.tolist()), key=natural)[:1000]
-        return {
-            self.tiles: tiles,
-            self.group: gr.Dropdown([ALL, *groups_of(shelf.study)], value=group),
-            self.label: gr.Dropdown([ALL, *labels], value=label),
-            self.page: gr.Dropdown(pages, value=page),
+        return self.draw(choice) | {
+            self.group: gr.update(choices=[ALL, *groups_of(shelf.study)], value=ALL),
+            self.label: gr.update(choices=[ALL, *labels], value=ALL),
         }
 
     def wire(self, new_shelf: list[Any]) -> None:
         filters, number = [self.group, self.label, self.page], self.desk.controls["clip_number"]
-        self.desk.on(new_shelf, self.draw, [self.tiles, *filters], lane="background", quiet=True)
+        self.desk.on(new_shelf, self.reset, [self.tiles, *filters], lane="background", quiet=True)
         self.desk.on(
-            [each.input for each in filters], self.draw, [self.tiles, *filters], filters, self.tiles, lane="background"
+            [each.input for each in filters], self.draw, [self.tiles, self.page], filters, self.tiles, lane="background"
         )
 
         def picked(event: gr.EventData) -> int:

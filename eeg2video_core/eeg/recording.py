@@ -30,6 +30,7 @@ class Recording:
     labels: tuple[str, ...] = ()  # one for each epoch, where the file has them
     events: tuple[tuple[float, str], ...] = ()  # (seconds from the first sample, kind)
     edges: tuple[int, ...] = ()  # samples where separate stretches were joined
+    simulated: bool = False
     bads: tuple[str, ...] = ()
     notes: tuple[str, ...] = field(default=())  # each conversion and assumption, for the receipt
 

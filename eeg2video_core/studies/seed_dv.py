@@ -17,7 +17,7 @@ from eeg2video_core.studies.protocol import BLOCK_NAMES, CLIPS_PER_BLOCK, CLIPS_
 from eeg2video_core.studies.study import Clips, Study
 from eeg2video_core.video import Size, Video
 
-LABELS, FLOW, SIMULATED = "All_video_label.npy", "All_video_optical_flow_score.npy", "SIMULATED.txt"
+LABELS, FLOW = "All_video_label.npy", "All_video_optical_flow_score.npy"
 _CLIP_SHAPES = {
     (7, 40, 5): 7,
     (7, 200): 7,
@@ -93,7 +93,7 @@ class Extras:
     @classmethod
     def among(cls, paths: Sequence[Path]) -> "Extras":
         blocks = [f"{block}{suffix}" for block in BLOCK_NAMES for suffix in (".txt", ".mp4")]
-        wanted = {name.lower(): name for name in (LABELS, FLOW, SIMULATED, *blocks)}
+        wanted = {name.lower(): name for name in (LABELS, FLOW, *blocks)}
         return cls({wanted[path.name.lower()]: path for path in paths if path.name.lower() in wanted})
 
     @staticmethod
@@ -138,7 +138,7 @@ class Extras:
         if videos := self._for_blocks(".mp4", sorted(set(block)), notes):
             notes.append("Found the videos, for the structural path and the true frames.")
         stimuli = partial(_read_stimuli, videos) if videos else None
-        return replace(study, trials=trials, stimuli=stimuli, simulated=SIMULATED in self.files, notes=tuple(notes))
+        return replace(study, trials=trials, stimuli=stimuli, notes=tuple(notes))
 
 
 def seed_dv_study(recording: Recording, options: Reading, extras: Extras) -> Study:
@@ -157,4 +157,6 @@ def seed_dv_study(recording: Recording, options: Reading, extras: Extras) -> Stu
         notes.append("Assumed that the clips are in presentation order, not sorted by class (--order).")
     trials = protocol_trials(recording, blocks, by_class=recording.epoched and options.order == "class")
     name = recording.name.split(".")[0]
-    return extras.added_to(Study(name, trials, {recording.name: recording}, notes=tuple(notes)))
+    return extras.added_to(
+        Study(name, trials, {recording.name: recording}, simulated=recording.simulated, notes=tuple(notes))
+    )

@@ -8,12 +8,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from eeg2video_core.eeg.channels import SEED_DV
+from eeg2video_core.eeg.readers.arrays import SIMULATED_MARK
 from eeg2video_core.errors import InputError
 from eeg2video_core.progress import track
 from eeg2video_core.studies import protocol
 from eeg2video_core.studies.protocol import BLOCK_NAMES, CLIPS_PER_BLOCK, CLIPS_PER_SLOT, N_BLOCKS
 from eeg2video_core.studies.scenes import SIZE, Scene
-from eeg2video_core.studies.seed_dv import FLOW, LABELS, SIMULATED
+from eeg2video_core.studies.seed_dv import FLOW, LABELS
 from eeg2video_core.studies.simulated import DEFAULT_NOISE, Simulator, scene
 from eeg2video_core.video import write_mp4
 
@@ -58,6 +59,7 @@ def write_person(path: Path, simulator: Simulator) -> None:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
         for block in track(range(N_BLOCKS), f"EEG of {path.stem}"):
             simulator.read(block, 0, protocol.BLOCK_SAMPLES).astype("<f8", copy=False).tofile(file)
+        file.write(SIMULATED_MARK)
 
 
 def simulate(out: Path | str, people: int = 1, noise: float = DEFAULT_NOISE, videos: bool = True) -> Path:
@@ -68,7 +70,7 @@ def simulate(out: Path | str, people: int = 1, noise: float = DEFAULT_NOISE, vid
     if out.is_file() or (out.exists() and any(out.iterdir())):
         raise InputError(f"{out} already holds files. Give --out a new or empty folder.")
     (out / "EEG").mkdir(parents=True)
-    (out / SIMULATED).write_text(
+    (out / "README.txt").write_text(
         f"Simulated by EEG2Video at noise {noise:g}. No brain was recorded.\n", encoding="utf-8"
     )
     scenes = [[scene(block, clip) for clip in range(CLIPS_PER_BLOCK)] for block in range(N_BLOCKS)]

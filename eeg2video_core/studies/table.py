@@ -90,7 +90,13 @@ def from_trials(name: str, trials: pd.DataFrame, folder: Path, recordings: dict[
                 raise InputError(f"{row.where}: {error}") from None
     trials = _on_segments(trials, recordings).reset_index(drop=True)
     stimuli = partial(read_stimuli, folder) if "stim_file" in trials else None
-    return Study(name, trials.assign(trial=number_trials(trials)), recordings, stimuli)
+    return Study(
+        name,
+        trials.assign(trial=number_trials(trials)),
+        recordings,
+        stimuli,
+        any(each.simulated for each in recordings.values()),
+    )
 
 
 def read_study_table(path: Path, options: Reading) -> list[Study]:

@@ -16,6 +16,7 @@ from eeg2video_core.errors import InputError
 from eeg2video_core.files import check_size
 
 SUFFIXES = (".npy", ".npz", ".mat")
+SIMULATED_MARK = b"Simulated by EEG2Video"  # after the data of a .npy, where NumPy does not look
 ASSUMED_SFREQ = 200.0
 LONGEST_EPOCH = 10.0  # seconds; a longer array is a continuous recording
 MOST_CHANNELS = 512
@@ -155,4 +156,9 @@ def read(path: Path, options: Reading) -> Recording:
         (tuple(map(str, told[key].ravel())) for key in _NAME_KEYS if key in told and told[key].dtype.kind in "UO"), None
     )
     options = Reading(**options.model_dump() | {"sfreq": options.sfreq or rate, "channels": options.channels or names})
-    return from_array(eeg, path.name, options, path if isinstance(eeg, np.memmap) else None)
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - len(SIMULATED_MARK)))
+        simulated = file.read() == SIMULATED_MARK
+    return replace(
+        from_array(eeg, path.name, options, path if isinstance(eeg, np.memmap) else None), simulated=simulated
+    )
