@@ -26,8 +26,7 @@ def visiting(browser, url, **options):
         "console",
         lambda message: message.type == "error" and problems.append(f"{message.text} {message.location['url']}"),
     )
-    # On a reload, Gradio aborts its own event stream and lets the error escape.
-    page.on("pageerror", lambda error: "AbortError" in f"{error.name} {error}" or problems.append(str(error)))
+    page.on("pageerror", lambda error: problems.append(str(error)))
     page.on(
         "request",
         lambda request: (
@@ -39,4 +38,5 @@ def visiting(browser, url, **options):
         yield page
     finally:
         page.close()
-    assert not problems, problems
+    # On a reload, Gradio aborts its own event stream and logs that.
+    assert [problem for problem in problems if not problem.startswith("AbortError: signal is aborted")] == []
