@@ -163,17 +163,17 @@ def test_a_visitor_calibrates_and_nobody_else_sees_it(page, browser, url, table,
     expect(page.locator("#calibration")).to_contain_text("Better than shuffled EEG", timeout=150_000)
     expect(page.locator("#hero .bar.right")).to_contain_text("✓")
 
-    page.reload()
-    page.get_by_role("tab", name="Train").click()
-    expect(page.locator("#job-status .badge")).to_have_text("finished")
-    expect(page.locator("#curves")).to_contain_text("predict the mean")
-    page.get_by_role("button", name="Download", exact=True).click()
-    (saved := tmp_path / "checkpoint.zip").write_bytes(
-        page.request.get(page.locator("#job-download a").get_attribute("href")).body()
-    )
-    page.get_by_label("generator").check()
-    page.get_by_role("button", name="Check", exact=True).click()
-    expect(page.locator(".toast-body.warning")).to_contain_text("a short calibration")
+    with visiting(browser, url + QUICK, storage_state=page.context.storage_state()) as back:  # the same visitor again
+        back.get_by_role("tab", name="Train").click()
+        expect(back.locator("#job-status .badge")).to_have_text("finished")
+        expect(back.locator("#curves")).to_contain_text("predict the mean")
+        back.get_by_role("button", name="Download", exact=True).click()
+        (saved := tmp_path / "checkpoint.zip").write_bytes(
+            back.request.get(back.locator("#job-download a").get_attribute("href")).body()
+        )
+        back.get_by_label("generator").check()
+        back.get_by_role("button", name="Check", exact=True).click()
+        expect(back.locator(".toast-body.warning")).to_contain_text("a short calibration")
 
     with visiting(browser, url + QUICK) as other:
         other.get_by_role("tab", name="Train").click()

@@ -38,5 +38,4 @@ def visiting(browser, url, **options):
         yield page
     finally:
         page.close()
-    # On a reload, Gradio aborts its own event stream and logs that.
-    assert [problem for problem in problems if not problem.startswith("AbortError: signal is aborted")] == []
+    assert not problems, problems

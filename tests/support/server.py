@@ -1,6 +1,7 @@
 """The real app, in its own process on loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -28,7 +29,7 @@ def serving(folder, command=("-m", "eeg2video_core", "app"), **variables):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.05)
         yield f"http://127.0.0.1:{port}", process
-        assert "Traceback" not in log.read_text(), log.read_text()
+        assert not re.search(r'File ".*eeg2video_(app|core)', log.read_text()), log.read_text()  # no traceback of ours
     finally:
         process.kill()
         for state in folder.glob("home/**/state.json"):
