@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PEERS := .venv-peers
 
-.PHONY: setup run test lint
+.PHONY: setup run test lint bench peers
 
 setup: $(READY)
 
@@ -22,3 +23,17 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers have an environment of their own. braindecode imports torchaudio, whose compiled part does not load beside a
+# CPU build of torch and is not needed.
+$(PEERS)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install torch==2.13.0 -e ".[peers]"
+	rm -f $(PEERS)/lib/*/site-packages/torchaudio/lib/*.so
+	touch $@
+
+bench: $(PEERS)/.ready
+	$(PEERS)/bin/python -m benchmarks.speed $(PARTS)
+
+peers: $(PEERS)/.ready
+	OMP_NUM_THREADS=1 $(PEERS)/bin/python -m benchmarks.peers $(DATA)

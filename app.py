@@ -1,6 +1,10 @@
 """The entry point on Hugging Face Spaces."""
 
-from eeg2video_app.page import launch
+import os
+
+from eeg2video_core.importing import import_quickly
 
 if __name__ == "__main__":
-    launch()
+    if os.environ.get("SPACES_ZERO_GPU"):
+        import_quickly("spaces")  # before anything that may touch CUDA
+    import_quickly("eeg2video_app.page").launch()

@@ -45,11 +45,9 @@ def judge(training: Study, generated: np.ndarray, truth: np.ndarray) -> tuple[np
 
 
 def true_conditions(pipeline: Pipeline, test: Study, truth: np.ndarray) -> list[Conditioning]:
-    """The true caption, latents and motion class."""
-    texts, layouts = (
-        pipeline.backbone.text(test.trials["caption"].tolist()),
-        pipeline.backbone.autoencoder.encode(truth),
-    )
+    """What faultless paths would say: the true caption and motion class, and the true clip in c_vis's components."""
+    basis, texts = pipeline.decoder.structural.basis.cpu(), pipeline.backbone.text(test.trials["caption"].tolist())
+    layouts = basis.expand(basis.project(pipeline.backbone.autoencoder.encode(truth)))
     return [
         Conditioning(text, layout=layout, fast_probability=float(fast))
         for text, layout, fast in zip(texts, layouts, test.trials["fast"], strict=True)

@@ -119,7 +119,8 @@ LESSONS = (
         "Turn waves into tokens",
         "Learned spatial filters mix the electrodes into sources, and a short-time Fourier transform tells which "
         "rhythms each "
-        "holds, and when. That map is cut into 64 patches. A Transformer lets every patch consult the others.",
+        "holds, and when. That map is cut into 64 patches. A Transformer lets every patch consult the others. "
+        "A linear shortcut runs beside it, and with little data carries most of the answer.",
         "Show",
         ("the map S", "attention, layer 1", "attention, layer 4"),
         _encode,

@@ -18,6 +18,7 @@ from eeg2video_core.jobs.cloud import Quote, quote
 from eeg2video_core.jobs.command import train_command
 from eeg2video_core.jobs.record import Cloud, Job, JobSpec
 from eeg2video_core.models.backbone import COMPACT
+from eeg2video_core.models.device import ON_ZERO_GPU
 from eeg2video_core.storage import locate
 from eeg2video_core.studies.sources import BUNDLED, open_for_training
 from eeg2video_core.training.course import Course
@@ -28,7 +29,7 @@ BACKBONES = (COMPACT, STABLE_DIFFUSION)
 
 
 def devices() -> list[str]:
-    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    gpus = [f"cuda:{number}" for number in range(0 if ON_ZERO_GPU else torch.cuda.device_count())]
     return [*gpus, "cpu"] if gpus else ["cpu", "cloud"]
 
 

@@ -1,5 +1,6 @@
 """Build and serve the page."""
 
+import gc
 import threading
 import time
 from contextlib import suppress
@@ -85,6 +86,7 @@ def launch(browser: bool = False, **options: Any) -> gr.Blocks:
     workshop, static = Workshop(Policy.from_environment()), files("eeg2video_app") / "static"
     threading.Thread(target=_keep_sweeping, args=(workshop,), daemon=True).start()
     styles = (files("eeg2video_core.figures") / "templates" / "parts.css", static / "page.css")
+    gc.freeze()  # the libraries stay for good, and a search among them would hold up a click
     page = build(workshop)
     page.launch(
         theme=gr.themes.Default(primary_hue="sky", neutral_hue="slate", radius_size="md", font=_FONT),

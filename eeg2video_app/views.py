@@ -6,7 +6,7 @@ import numpy as np
 
 from eeg2video_app.shelf import Shelf
 from eeg2video_app.workshop import Showing
-from eeg2video_core.checkpoint.card import SIMULATED
+from eeg2video_core.checkpoint.card import SIMULATED, shortcut_note
 from eeg2video_core.config import N_FRAMES, STRONG_SIMILARITY
 from eeg2video_core.figures.exhibit import Exhibit, Model
 from eeg2video_core.figures.markup import data_uri, render
@@ -76,6 +76,7 @@ def hero(showing: Showing) -> str:
         shelf=shelf,
         info=shelf.pipeline.info,
         trial=trial,
+        shortcut=shortcut_note(shelf.pipeline.info),
         notes=notes(showing),
         strips=as_strips(shelf),
         traces=_traces(showing.full),

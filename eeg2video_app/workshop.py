@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from eeg2video_app.choice import Choice
+from eeg2video_app.loading import load_pipeline
 from eeg2video_app.memory import Recent
 from eeg2video_app.policy import Policy
 from eeg2video_app.shelf import Shelf
@@ -17,13 +18,16 @@ from eeg2video_app.visitors import Visitor
 from eeg2video_core.config import N_FRAMES, Lesion, Settings, Timing
 from eeg2video_core.errors import InputError
 from eeg2video_core.figures.exhibit import Exhibit, Model
-from eeg2video_core.models.safety import load_safety_checker
+from eeg2video_core.models.device import ON_ZERO_GPU
 from eeg2video_core.pipeline import Decoding, Generation, Pipeline
 from eeg2video_core.studies.simulated import Simulator
 from eeg2video_core.studies.sources import bundled_study, open_studies
 from eeg2video_core.studies.splits import groups_of, in_groups
 from eeg2video_core.studies.study import Study
 from eeg2video_core.video import read_clip
+
+if ON_ZERO_GPU:  # its function must be declared before the page starts
+    from eeg2video_app.zero_gpu import borrowing_if_large
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,8 @@ class Workshop:
 
     def pipeline(self, place: Path | str) -> Pipeline:
         def load() -> Pipeline:
-            pipeline = Pipeline.load(place)
-            if self.policy.public and not pipeline.backbone.is_ours:
-                pipeline.backbone.autoencoder.screen = load_safety_checker(pipeline.backbone.source)
-            return pipeline
+            pipeline = load_pipeline(place, self.policy.public)
+            return borrowing_if_large(pipeline, place) if ON_ZERO_GPU else pipeline
 
         return self._pipelines.get(place, load)
 

@@ -1,7 +1,8 @@
 """Reconstruct the video a person watched from their EEG. Each public name is imported when it is first used."""
 
-from importlib import import_module
 from typing import Any
+
+from eeg2video_core.importing import import_quickly
 
 _HOMES = {
     "InputError": "errors",
@@ -25,4 +26,4 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_quickly(f"{__name__}.{_HOMES[name]}"), name)

@@ -8,6 +8,7 @@ from eeg2video_core.errors import InputError
 
 N_FRAMES = 6
 STRONG_SIMILARITY = 0.7
+FAST_STEPS = 6
 Stage = Literal["autoencoder", "eeg", "generator"]
 
 
@@ -35,13 +36,18 @@ class Settings(Config):
     clip: bool = True
     temporal: bool = True
     motion: Literal["predicted", "slow", "fast"] = "predicted"
+    tiny_decoder: bool = False  # for Stable Diffusion; the compact backbone's is tiny already
+
+    def fast(self) -> "Settings":
+        """The fast preset."""
+        return self.model_copy(update={"steps": min(self.steps, FAST_STEPS), "tiny_decoder": True})
 
 
 class Dana(Config):
     """DANA's values for a (slow, fast) clip."""
 
     start: tuple[float, float] = (0.8, 0.9)  # as a share of the noise schedule
-    shared: tuple[float, float] = (0.5, 0.2)  # β, the share of the noise's variance that all frames have in common
+    shared: tuple[float, float] = (0.3, 0.1)  # β, the share of the noise's variance that all frames have in common
 
 
 class Signal(Config):

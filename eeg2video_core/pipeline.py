@@ -15,13 +15,13 @@ from eeg2video_core.eeg.filtering import band_pass
 from eeg2video_core.eeg.lesion import silence
 from eeg2video_core.errors import InputError
 from eeg2video_core.models.dana import add_noise, frame_noise
-from eeg2video_core.models.decoder import Prediction
-from eeg2video_core.models.device import best_device
+from eeg2video_core.models.device import best_device, fast_dtype
 from eeg2video_core.models.encoder import Encoding
-from eeg2video_core.models.sampler import Trace, denoise, schedule_from
+from eeg2video_core.models.prediction import Prediction
+from eeg2video_core.models.sampler import Sampler, Trace, schedule_from
 from eeg2video_core.models.temporal_unet import FAST, SLOW, UNKNOWN, Conditions
 
-GUIDED_ABOVE = 0.5
+GUIDED_SHARE = {"compact": 0.2, "large": 0.4}  # of the steps
 FOREIGN = (
     "This EEG is unlike the checkpoint's training data. A model reads only the person it was trained on, so the clips "
     "are its invention. Train or calibrate on this person to decode them."
@@ -48,11 +48,10 @@ class Decoding:
     """Stages 1 to 3 for one epoch. No switch changes them, so they are computed once."""
 
     raw: np.ndarray  # (channels, n_times), in volts
-    filtered: np.ndarray
-    cleaned: np.ndarray  # after ICA
+    cleaned: np.ndarray  # after the band-pass and ICA
     z_scored: np.ndarray  # after any lesion
     encoding: Encoding
-    layout_attention: Tensor | None  # the ViT path's, (heads, 64, 64)
+    attention: list[Tensor]  # (heads, 64, 64) for each layer of the encoder, then for the ViT path's
     conditioning: Conditioning
     person: int
 
@@ -83,14 +82,25 @@ class Reconstruction:
 
 
 class Pipeline:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint, self.info = checkpoint, checkpoint.info
+    """It generates in bfloat16 where the processor has it, unless it is `exact`."""
+
+    def __init__(self, checkpoint: Checkpoint, exact: bool = False) -> None:
+        self.checkpoint, self.info, self.exact = checkpoint, checkpoint.info, exact
         self.decoder, self.backbone = checkpoint.decoder, checkpoint.backbone
+        self.sampler = Sampler(self.backbone.unet, exact)
 
     @classmethod
-    def load(cls, checkpoint: str | Path, backbone: str | Path | None = None) -> "Pipeline":
+    def load(cls, checkpoint: str | Path, backbone: str | Path | None = None, exact: bool = False) -> "Pipeline":
         """`checkpoint` is a folder, a Hub id or a bundled name."""
-        return cls(Checkpoint.load(checkpoint, backbone).to(best_device()))
+        return cls.serving(Checkpoint.load(checkpoint, backbone), exact)
+
+    @classmethod
+    def serving(cls, checkpoint: Checkpoint, exact: bool = False, device: torch.device | None = None) -> "Pipeline":
+        """The generator's weights are rounded once, not at every step. The checkpoint is then not to be saved."""
+        device = device or best_device()
+        if not exact:
+            checkpoint.backbone.unet.to(fast_dtype(device))
+        return cls(checkpoint.to(device), exact)
 
     def reconstruct(
         self, epoch: np.ndarray, settings: Settings | None = None, person: int | None = None
@@ -112,17 +122,13 @@ class Pipeline:
         person = self.recognise(epoch[None])[0] if person is None else person
         preprocessor = self.checkpoint.people[person].preprocessor
 
-        filtered = band_pass(epoch, signal.sfreq)  # 1. preprocess
-        cleaned = preprocessor.remove_artefacts(filtered)
+        cleaned = preprocessor.remove_artefacts(band_pass(epoch, signal.sfreq))  # 1. preprocess
         z_scored = silence(preprocessor.z_score(cleaned), lesion or Lesion(), signal)
         x = torch.as_tensor(z_scored, device=self.decoder.encoder.position.device)[None]
-        encoding = self.decoder.encoder(x, person)  # 2. STFT and encoder: h, (64, width)
         attention: list[Tensor] = []
-        prediction = Prediction.joined([self.decoder.paths(encoding, attention=attention)])  # 3. the three paths
-        layout_attention = attention[0][0] if attention else None
-        return Decoding(
-            epoch, filtered, cleaned, z_scored, encoding, layout_attention, self.condition(prediction), person
-        )
+        encoding, prediction = self.decoder(x, person, attention=attention)  # 2. STFT and encoder; 3. the three paths
+        told = self.condition(Prediction.joined([prediction]))
+        return Decoding(epoch, cleaned, z_scored, encoding, [each[0].cpu() for each in attention], told, person)
 
     @torch.no_grad()
     def condition(self, prediction: Prediction) -> Conditioning:
@@ -165,8 +171,10 @@ class Pipeline:
         # 5. Generate. Guidance is full from a similarity of 0.7, and falls towards 1 below it.
         trust = 0.0 if text is None else float(np.clip(told.similarity / STRONG_SIMILARITY, 0, 1))
         guidance = 1 + (settings.guidance - 1) * trust
-        latents, trace = denoise(unet, scheduler, start, given, guidance, settings.temporal, GUIDED_ABOVE, noise)
-        frames = self.backbone.autoencoder.decode(latents[0])  # (6, H, W, 3)
+        guided = GUIDED_SHARE["large" if self.backbone.is_large else "compact"]
+        latents, trace = self.sampler(scheduler, start, given, guidance, settings.temporal, guided, noise)
+        autoencoder = self.backbone.tiny_autoencoder if settings.tiny_decoder else self.backbone.autoencoder
+        frames = autoencoder.decode(latents[0], fast=not self.exact)  # (6, H, W, 3)
         return Generation(settings, motion, shared, guidance, start[0], latents[0], trace, frames)
 
     def concept(self, told: Conditioning) -> str | None:

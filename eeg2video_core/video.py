@@ -123,10 +123,14 @@ def read_clip(path: Path, count: int, size: Size, crop: bool = True) -> np.ndarr
     return video.read(np.arange(count) * len(video) // count, size, crop)
 
 
-def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, preset: str = "medium") -> None:
-    """H.264, which browsers play."""
+def write_mp4(
+    path: Path, frames: Iterable[np.ndarray], fps: float | Fraction, preset: str = "medium", quality: int = 14
+) -> None:
+    """H.264, which browsers play. A lower `quality` is finer."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
-        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "14", "preset": preset})
+        stream = container.add_stream(
+            "libx264", Fraction(fps).limit_denominator(1001), {"crf": str(quality), "preset": preset}
+        )
         for index, frame in enumerate(frames):
             if index == 0:
                 stream.height, stream.width = frame.shape[:2]

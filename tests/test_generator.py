@@ -6,6 +6,7 @@ from eeg2video_core.models.basis import Basis
 from eeg2video_core.models.dana import add_noise, frame_noise
 from eeg2video_core.models.sampler import schedule_from
 from eeg2video_core.models.temporal_unet import Conditions, TemporalUNet, compact_unet
+from eeg2video_core.training.targets import ClipTargets
 
 
 @pytest.mark.parametrize("shared", [0, 0.2, 0.5, 1])
@@ -47,7 +48,16 @@ def test_frames_affect_each_other_only_through_temporal_attention(simulated, tem
     given, other = Conditions(unet.null_text[None], torch.zeros_like(z), torch.tensor([0])), z.clone()
     other[:, 5] += 1
     first, second = (unet(each, torch.tensor([500]), given, temporal)[:, 0] for each in (z, other))
-    assert torch.allclose(first, second, atol=1e-5) != temporal
+    assert torch.equal(first, second) != temporal
+
+
+def test_faint_change_keeps_its_own_components():
+    torch.manual_seed(0)
+    latents = torch.randn(300, 1, 4, 8, 8) + 0.05 * torch.randn(300, 1, 1, 1, 1) * torch.arange(6).view(6, 1, 1, 1)
+    frames, nothing = torch.arange(1800).view(300, 6), torch.zeros(300)
+    basis = ClipTargets(latents.flatten(0, 1), frames, nothing, nothing, nothing).layout_basis()
+    torch.testing.assert_close(basis.components @ basis.components.T, torch.eye(len(basis.scales)), atol=1e-3, rtol=0)
+    torch.testing.assert_close(basis.expand(basis.project(latents)).diff(dim=1), latents.diff(dim=1), atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("reliability", [0.1, 0.5, 0.9])

@@ -4,7 +4,7 @@ import mne
 import numpy as np
 import pytest
 
-from eeg2video_core import InputError, Lesion, Settings, decode, read_epochs
+from eeg2video_core import InputError, Lesion, Pipeline, Settings, decode, read_epochs
 from eeg2video_core.config import STRONG_SIMILARITY
 from eeg2video_core.eeg.channels import SEED_DV
 from eeg2video_core.pipeline import Conditioning
@@ -52,6 +52,13 @@ def test_the_switches_mean_what_the_manual_says(simulated, epoch):
     assert slow.shared > fast.shared > no_dana.shared == 0 and no_vit.shared > 0
     moved = [np.abs(np.diff(each.frames.astype(int), axis=0)).mean() for each in (slow, fast)]
     assert moved[1] > 1.5 * moved[0]
+
+
+def test_the_fast_number_format_barely_changes_the_frames(simulated, epoch):
+    fast, exact = (
+        each.reconstruct(epoch).frames.astype(int) for each in (simulated, Pipeline.load("simulated", exact=True))
+    )
+    assert np.abs(fast - exact).mean() < 3
 
 
 def test_guidance_is_full_from_the_threshold_and_falls_towards_1(simulated, epoch):

@@ -14,6 +14,7 @@ from eeg2video_core.studies.simulated_download import FPS
 from eeg2video_core.studies.sources import open_studies
 from eeg2video_core.studies.table import as_table
 from eeg2video_core.tables import write_table
+from eeg2video_core.training.pretrain import SCENES
 from eeg2video_core.video import write_mp4
 
 pytestmark = pytest.mark.xdist_group("seed-dv")
@@ -109,7 +110,7 @@ def test_the_real_metadata(download, real_data):
 
 def test_no_test_clip_occurs_in_any_training():
     tested = {scene(6, clip).landscape_seed for clip in range(200)}
-    trained = [*practice_scenes(6000), *(scene(block, clip) for block in range(6) for clip in range(200))]
+    trained = [*practice_scenes(SCENES), *(scene(block, clip) for block in range(6) for clip in range(200))]
     assert len(tested) == 200 and not tested & {each.landscape_seed for each in trained}
 
 

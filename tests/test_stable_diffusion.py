@@ -6,14 +6,14 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from diffusers import AnimateDiffPipeline
+from diffusers import AnimateDiffPipeline, AutoencoderTiny
 from safetensors.torch import load_file
 
 from eeg2video_core import InputError, Pipeline, Recipe, Settings, read_epochs, train
 from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.models.safety import load_safety_checker
-from eeg2video_core.models.sampler import denoise, schedule_from
+from eeg2video_core.models.sampler import Sampler, schedule_from
 from eeg2video_core.models.temporal_unet import Conditions
 from eeg2video_core.studies.sources import open_studies
 from eeg2video_core.training.course import Course
@@ -55,7 +55,7 @@ def test_with_our_additions_at_zero_the_frames_are_animatediffs(folder, pretrain
 
     given = Conditions(backbone.text(["a cat"]), torch.randn_like(start), torch.tensor([1]))
     assert given.text.shape == (1, 77, 32)
-    latents, _ = denoise(backbone.unet, schedule_from(backbone.schedule, 5), start, given, 3, fast=False)
+    latents, _ = Sampler(backbone.unet, exact=True)(schedule_from(backbone.schedule, 5), start, given, 3)
     assert expected.std() > 0.02
     np.testing.assert_allclose(backbone.autoencoder.decode(latents[0], fast=False), 255 * expected, atol=1.01)
 
@@ -64,7 +64,7 @@ def test_with_our_additions_at_zero_the_frames_are_animatediffs(folder, pretrain
 def test_training_lowers_the_loss_and_leaves_frozen_weights_bit_identical(
     folder, table, tmp_path, adapter, monkeypatch
 ):
-    monkeypatch.setattr("eeg2video_core.training.course.LARGE_RATE", 3e-3)
+    monkeypatch.setattr("eeg2video_core.training.course.LARGE_RATE", 8e-3)
     recipe = Recipe(
         backbone=str(folder),
         effort=0.1,
@@ -91,7 +91,7 @@ def test_training_lowers_the_loss_and_leaves_frozen_weights_bit_identical(
     )
     checkpoint.save(tmp_path)
     torch.testing.assert_close(
-        Pipeline.load(tmp_path).backbone.unet.state_dict(), backbone.unet.state_dict(), rtol=0, atol=0
+        Pipeline.load(tmp_path, exact=True).backbone.unet.state_dict(), backbone.unet.state_dict(), rtol=0, atol=0
     )
 
 
@@ -105,6 +105,21 @@ def test_larger_frames(folder, table, tmp_path, size, monkeypatch):
         size[1],
         size[0],
         3,
+    )
+
+
+def test_the_fast_preset_takes_fewer_steps_and_the_tiny_decoder(folder, table, tmp_path):
+    shutil.copytree(folder, copy := tmp_path / "copy")
+    train(table, tmp_path / "out", Recipe(backbone=str(copy), stages=("eeg",), effort=0.01, size=(32, 32)))
+    pipeline = Pipeline.load(tmp_path / "out")
+    epoch = read_epochs(table, pipeline)[0]
+    with pytest.raises(InputError, match="hf download madebyollin/taesd"):  # the tests run offline
+        pipeline.reconstruct(epoch, Settings().fast())
+    (tiny := AutoencoderTiny()).save_pretrained(copy / "tiny_vae")
+    made = pipeline.reconstruct(epoch, Settings().fast()).generation
+    assert len(made.trace.timesteps) <= 6
+    np.testing.assert_allclose(
+        made.frames, 127.5 * (tiny.decode(made.latents).sample.detach().movedim(1, -1) + 1).clamp(0, 2), atol=3
     )
 
 

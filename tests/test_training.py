@@ -19,7 +19,6 @@ from eeg2video_core.errors import explain
 from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.storage import CHECKPOINTS
 from eeg2video_core.training import loop
-from eeg2video_core.training.calibration import best_sharpness
 from tests.support import toy
 
 pytestmark = pytest.mark.xdist_group("training")
@@ -94,7 +93,7 @@ def test_out_is_never_overwritten_unasked(trained, table, tmp_path):
 
 
 def test_after_a_full_disk_a_resumed_run_ends_where_an_unbroken_one_does(table, tmp_path, monkeypatch):
-    recipe = Recipe(effort=0.02, size=(32, 32), ema=0.9, accumulate=2, freeze_spatial=True)
+    recipe = Recipe(effort=0.045, size=(32, 32), ema=0.9, accumulate=2, freeze_spatial=True)
     train(table, tmp_path / "unbroken", recipe)
     write, states = Path.write_bytes, []
 
@@ -216,10 +215,3 @@ def test_two_processes_train_one_checkpoint(table, tmp_path):
     train(table, tmp_path / "one", BRIEF)
     key = "encoder.safetensors", "encoder.embed.weight"
     assert not torch.equal(weights(tmp_path / "one")[key], weights(tmp_path / "two")[key])  # the second's batches count
-
-
-def test_calibration_finds_the_true_temperature():
-    torch.manual_seed(0)
-    logits = 2 * torch.randn(3000, 10)
-    labels = torch.multinomial(logits.softmax(1), 1)[:, 0]
-    assert float(best_sharpness(4 * logits, labels)) == pytest.approx(0.25, rel=0.15)

@@ -9,6 +9,7 @@ from eeg2video_app import views
 from eeg2video_app.choice import NOTHING, QUARTERS, SWITCHES, Choice
 from eeg2video_app.handlers import Desk, Updates, download_folder
 from eeg2video_app.policy import MOST_STEPS
+from eeg2video_app.tabs.calibration import CalibrationOffer
 from eeg2video_app.tabs.picker import Picker
 from eeg2video_app.tabs.stages import StageExplorer
 from eeg2video_app.tabs.upload import UploadPanel
@@ -39,7 +40,7 @@ class DecodeTab:
         with gr.Row(elem_classes="switches"):
             for name, label in SWITCHES.items():
                 add(name, gr.Checkbox, label=label, container=False, min_width=130)
-        self.upload.add_offer()
+        self.offer = CalibrationOffer(desk)
         with gr.Row(elem_classes="folds"):
             self._folded_controls()
         self.timeline = gr.Plot(visible=False, show_label=False, elem_id="timeline")
@@ -76,14 +77,18 @@ class DecodeTab:
 
     def show(self, choice: Choice) -> Updates:
         if choice.source == "upload" and not choice.upload:
-            return {self.hero: '<p class="note">Drop a file above to begin.</p>'} | self.upload.offer(None)
+            return {self.hero: '<p class="note">Drop a file above to begin.</p>'} | self.offer.updates(None)
         showing = self.workshop.show(choice)
         link = (
             f'<a href="{choice.link}" id="example-link">A link to this example, with its settings</a>'
             if choice.link
             else "Only bundled examples have links."
         )
-        return {self.hero: views.hero(showing), self.link: link} | self.upload.offer(showing)
+        return (
+            {self.hero: views.hero(showing), self.link: link}
+            | self.upload.updates(showing)
+            | self.offer.updates(showing)
+        )
 
     def _timeline(self, showing: Showing) -> Any:
         """True and decoded brightness over neighbouring clips, where frames come too fast to play."""
@@ -161,7 +166,8 @@ class DecodeTab:
             switched.then,
             controls["checkpoint"].input,
             controls["noise"].change,
-            *self.upload.wire(),
+            *self.upload.wire(self.offer.outcome),
+            self.offer.wire(),
         ]
         same_shelf = (
             *SWITCHES,
@@ -177,7 +183,7 @@ class DecodeTab:
             "truth",
         )
         triggers = [*new_shelf, *(controls[name].change for name in same_shelf)]
-        shown = desk.on(triggers, self.show, [self.hero, self.link, *self.upload.offer_parts])
+        shown = desk.on(triggers, self.show, [self.hero, self.link, *self.upload.parts, *self.offer.parts])
         desk.on([shown.success], self.show_controls, [self.control_row, self.timeline], lane="background", quiet=True)
         self.picker.wire(new_shelf)
         self.stages.wire(shown)

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from eeg2video_app.choice import Choice
-from eeg2video_app.handlers import Desk, Updates
+from eeg2video_app.handlers import Desk, Updates, taken
 from eeg2video_app.orders import BACKBONES, Checked, Order, devices
 from eeg2video_app.tabs.jobs import JobMonitor
 from eeg2video_core.checkpoint.archive import unzip_checkpoint
@@ -128,7 +128,8 @@ class TrainTab:
 
     def receive_checkpoint(self, choice: Choice, file: str) -> Updates:
         visitor = self.workshop.visitor(choice)
-        info = unzip_checkpoint(Path(file), folder := visitor.new_place("checkpoints"))
+        with taken([file]):
+            info = unzip_checkpoint(Path(file), folder := visitor.new_place("checkpoints"))
         try:
             if visitor.policy.public and (
                 info.backbone not in BACKBONES or info.motion_adapter or max(info.frame_size) > 512

@@ -1,28 +1,23 @@
-"""Your own EEG: the upload, its receipt, what the file cannot tell, and the offer to calibrate."""
+"""Your own EEG: the upload, its receipt, and what the file cannot tell."""
 
 import re
 import shutil
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-import numpy as np
 
 from eeg2video_app import views
 from eeg2video_app.choice import Choice
 from eeg2video_app.handlers import Desk, Updates, download_folder, taken
-from eeg2video_app.orders import Order
 from eeg2video_app.policy import KEEP_HOURS
 from eeg2video_app.workshop import Showing
-from eeg2video_core.config import N_FRAMES, Recipe
+from eeg2video_core.config import N_FRAMES
 from eeg2video_core.errors import InputError
 from eeg2video_core.jobs.queue import link_or_copy
-from eeg2video_core.progress import listener
 from eeg2video_core.receipt import receipt
 from eeg2video_core.studies.seed_dv import Extras
-from eeg2video_core.studies.splits import groups_of
 from eeg2video_core.studies.table import as_table
 from eeg2video_core.tables import write_table
 from eeg2video_core.video import read_clip
@@ -81,26 +76,12 @@ class UploadPanel:
                     with gr.Column():
                         self.export = gr.Button("Export the trial table")
                         self.delete = gr.Button("Delete my uploads", variant="stop")
+        self.parts = [self.receipt, desk.controls["order"], desk.controls["person"]]
 
-    def add_offer(self) -> None:
-        with gr.Row(visible=False, elem_id="offer") as self.offer_row:
-            self.calibrate = gr.Button("Calibrate on this person", variant="primary")
-            self.desk.add("anyway", gr.Checkbox, label="Generate anyway", container=False)
-        self.outcome = gr.HTML(js_on_load=None, elem_id="calibration")
-        self.offer_parts = [
-            self.offer_row,
-            self.receipt,
-            self.calibrate,
-            *(self.desk.controls[name] for name in ("order", "person")),
-        ]
-
-    def offer(self, showing: Showing | None) -> Updates:
+    def updates(self, showing: Showing | None) -> Updates:
         """The receipt and the questions for the EEG on show."""
         if showing is None or showing.choice.source != "upload":
-            return {
-                self.offer_row: gr.Row(visible=bool(showing and showing.shelf.foreign)),
-                self.calibrate: gr.Button(visible=False),
-            }
+            return {}
         shelf = showing.shelf
         names = [study.name for study in self.workshop.studies(showing.choice, shelf.pipeline.info.timing)]
         recording = shelf.study.recordings[shelf.study.trials["recording"][0]]
@@ -109,12 +90,7 @@ class UploadPanel:
             order=gr.Radio(visible=recording.epoched and shelf.study.has("block")),
             person=gr.update(choices=names, visible=len(names) > 1),
         )
-        receipt_html = views.html("receipt.html", found=receipt([shelf.study]), notes=notes)
-        return questions | {
-            self.offer_row: gr.Row(visible=True),
-            self.calibrate: gr.Button(visible=True),
-            self.receipt: receipt_html,
-        }
+        return questions | {self.receipt: views.html("receipt.html", found=receipt([shelf.study]), notes=notes)}
 
     def _best_fit(self, choice: Choice) -> Choice:
         """With the checkpoint that suits this EEG best; the current one if none does better."""
@@ -156,13 +132,14 @@ class UploadPanel:
         if earlier:
             shutil.rmtree(earlier)
         self.workshop.forget_deleted()
-        return self.desk.set(**best.model_dump(include={*_ABOUT_A_FILE, "upload", "checkpoint"})) | {self.outcome: ""}
+        return self.desk.set(**best.model_dump(include={*_ABOUT_A_FILE, "upload", "checkpoint"}))
 
     def receive_truth(self, choice: Choice, file: str | None) -> str:
         if file is None:
             return ""
-        read_clip(Path(file), N_FRAMES, (32, 32))
-        return self.workshop.visitor(choice).receive([file], "truths").name
+        with taken([file]):
+            read_clip(Path(file), N_FRAMES, (32, 32))
+            return self.workshop.visitor(choice).receive([file], "truths").name
 
     def export_table(self, choice: Choice) -> str:
         write_table(as_table(self.workshop.shelf(choice).study), path := download_folder() / "trials.csv")
@@ -176,54 +153,21 @@ class UploadPanel:
             self.receipt: "<p>Deleted. Jobs keep their own copy until you delete them on the Train tab.</p>"
         }
 
-    def run_calibration(self, choice: Choice) -> Updates:
-        """A short job on this person, then its checkpoint on the first held-out clip."""
-        study, visitor = self.workshop.shelf(choice).study, self.workshop.visitor(choice)
-        several = len(self.workshop.studies(choice)) > 1
-        job = (
-            Order(study="upload", recipe=Recipe(stages=("eeg",)), people=(study.name,) if several else ())
-            .check(self.workshop, choice)
-            .submit()
-        )
-        while job.active:
-            if report := listener.get():
-                report(job.progress()[0], f"Calibrating: {job.status()[0]}")
-            time.sleep(0.5)
-        state, message = job.status()
-        if state != "finished":
-            raise InputError(f"The calibration was {state}. {message}" if state != "failed" else message)
-        key = f"job-{job.folder.name}"
-        shelf = self.workshop.shelf(choice.model_copy(update={"checkpoint": key}))
-        first = int(np.argmax(shelf.study.trials["group"] == groups_of(shelf.study)[-1])) + 1
-        chosen = self.desk.set(
-            checkpoint=gr.Dropdown(visitor.checkpoint_choices(), value=key), clip_number=first, anyway=False
-        )
-        return chosen | {self.outcome: views.html("calibration.html", info=shelf.pipeline.info)}
-
-    def wire(self) -> list[Any]:
-        """Returns the events after which another set of clips is on offer."""
+    def wire(self, stale: Any) -> list[Any]:
+        """Returns the events after which another set of clips is on offer. A new upload empties `stale`."""
         desk, controls = self.desk, self.desk.controls
-        everything = [*controls.values(), self.outcome]
+        everything = list(controls.values())
         received = desk.on(self.files.upload, self.receive, everything, [self.files], self.receipt, lane="background")
-        received.then(None, None, self.files, js="() => null")
+        received.then(None, None, [self.files, stale], js="() => [null, '']")
         desk.on(self.true_clip.change, self.receive_truth, [controls["truth"]], [self.true_clip], lane="background")
         desk.on(self.export.click, self.export_table, [self.table], lane="light")
         deleted = desk.on(
             self.delete.click, self.delete_uploads, [controls["upload"], controls["truth"], self.receipt], lane="light"
         )
-        calibrated = desk.on(
-            self.calibrate.click,
-            self.run_calibration,
-            everything,
-            progress_on=self.outcome,
-            lane="light",
-            trigger_mode="once",
-        )
         typed = [event for name in ("sfreq", "channels") for event in (controls[name].submit, controls[name].blur)]
         return [
             received.success,
             deleted.success,
-            calibrated.success,
             *typed,
             *(controls[name].input for name in ("units", "order", "block", "epochs", "person")),
         ]

@@ -17,18 +17,23 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
 
 
+def shortcut_note(info: CheckpointInfo) -> str:
+    shares = ", ".join(f"{_plain(path)} {share:.0%}" for path, share in info.shortcut_shares.items())
+    return f"The linear shortcut's share in each path: {shares}."
+
+
 def model_card(info: CheckpointInfo) -> str:
     signal, (width, height) = info.signal, info.frame_size
     lines = [
         f"---\nlibrary_name: eeg2video\ntags: [eeg]\n---\n\n# EEG2Video checkpoint: {_plain(info.study)}\n",
-        f"**{SIMULATED}**\n" if info.simulated else "Trained on real EEG.\n",
+        *[f"**{SIMULATED}**\n"] * info.simulated,
         "It reads only the people it was trained on. Given other EEG, it still draws a clip, and that clip is its "
         "invention.\n",
         f"- EEG: {len(signal.ch_names)} channels at {signal.sfreq:g} Hz, from {signal.window[0]:g} to "
         f"{signal.window[1]:g} s "
         "after a clip's onset.",
         f"- Clips: six frames of {width} × {height} px, over {info.clip_seconds:g} s.",
-        f"- Encoder: {info.architecture.layers} layers, {info.architecture.width} wide.",
+        f"- Encoder: {info.architecture.layers} layers, {info.architecture.width} wide. {shortcut_note(info)}",
         f"- Backbone: {_plain(info.backbone)} (`{info.backbone_hash[:12]}`); the generator was "
         f"{'' if info.generator_trained else 'not '}trained for this study.",
         *(f"- The {path} path is off: {reason}." for path, reason in info.paths_off.items()),

@@ -40,6 +40,7 @@ class CheckpointInfo(Config):
     classes: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()
     paths_off: dict[str, str] = Field(default_factory=dict)  # why, for each path that the study gave no target
+    shortcut_shares: dict[str, float] = Field(default_factory=dict)  # of each path's answer, on validation clips
     fast_above: float | None = None  # the frame-to-frame change above which a clip is fast, without published scores
     generator_trained: bool = False
     people: tuple[PersonInfo, ...] = Field(min_length=1)

@@ -21,10 +21,11 @@ from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.encoder import Encoder
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.models.paths import MotionPath, SemanticPath, StructuralPath
+from eeg2video_core.models.shortcut import Shortcut, SteadyStem
 from eeg2video_core.storage import save_tensors, under
 
 OWN_BACKBONE = "backbone"
-_STEMS = "encoder.stems."  # small, and holding variances that half precision would round to zero
+_STEMS = ".stem"  # in their names. They are small, and holding variances that half precision would round to zero
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Person:
 
 def round_to_stored(state: dict[str, Tensor]) -> dict[str, Tensor]:
     return {
-        name: value.half() if value.is_floating_point() and not name.startswith(_STEMS) else value
+        name: value.half() if value.is_floating_point() and _STEMS not in name else value
         for name, value in state.items()
     }
 
@@ -74,6 +75,12 @@ def _decoder(info: CheckpointInfo, state: dict[str, Tensor]) -> Decoder:
         None if "structural" in off else StructuralPath(width, basis("structural")),
         None if "motion" in off else MotionPath(width),
     )
+    for person in range(len(info.people)):
+        own = under(f"shortcuts.{person}.", state)
+        sizes = {
+            key.removesuffix(".bias"): len(value) for key, value in under("read_outs.", own).items() if "bias" in key
+        }
+        decoder.shortcuts.append(Shortcut(SteadyStem(info.signal), len(own["kept"]), sizes))
     decoder.load_state_dict(state)
     return decoder.requires_grad_(False).eval()
 
@@ -105,7 +112,7 @@ class Checkpoint:
             )
         if info.motion_adapter:
             attach_motion_adapter(base.unet, info.motion_adapter)
-        with BUILDING, reading(f"The checkpoint {folder.name}", "a trained model"), torch.random.fork_rng():
+        with BUILDING, reading(f"The checkpoint {folder.name}", "a trained model"), torch.random.fork_rng([]):
             fitted, encoder, paths, generator = (
                 load_file(folder / f"{part}.safetensors") for part in ("people", "encoder", "paths", "generator")
             )

@@ -1,6 +1,5 @@
 """One function for each command."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,8 @@ import eeg2video_core as core
 from eeg2video_core.cli import options as shared
 from eeg2video_core.cli.options import listed, reads_eeg
 from eeg2video_core.cli.printing import print_json, print_receipt, print_report
-from eeg2video_core.config import Reading, Recipe, Settings
+from eeg2video_core.config import FAST_STEPS, Reading, Recipe, Settings
+from eeg2video_core.importing import import_quickly
 from eeg2video_core.progress import note
 
 app = Typer(
@@ -25,7 +25,7 @@ _CHECKPOINT = "A folder, a Hub id or a bundled name: simulated, flicker."
 @app.command("app")
 def page(browser: Annotated[bool, Option(help="Open the page in a browser.")] = False) -> None:
     """Serve the page. Gradio's variables, such as GRADIO_SERVER_PORT, apply."""
-    import_module("eeg2video_app.page").launch(browser)
+    import_quickly("eeg2video_app.page").launch(browser)
 
 
 @app.command()
@@ -55,6 +55,7 @@ def decode(
     motion: Annotated[str, Option(help="predicted, slow or fast.")] = "predicted",
     steps: Annotated[int, Option(help="DDIM steps, of which DANA skips the first few.")] = Settings().steps,
     guidance: Annotated[float, Option(help="Classifier-free guidance; 1 is none.")] = Settings().guidance,
+    fast: Annotated[bool, Option("--fast", help=f"At most {FAST_STEPS} steps, and a tiny decoder.")] = False,
     first: Annotated[int, Option(min=1, help="The number of the first epoch to decode.")] = 1,
     limit: Annotated[int | None, Option(min=1, help="Decode at most this many epochs.")] = None,
     person: Annotated[str | None, Option(help="Whose EEG, if there are several people.")] = None,
@@ -66,6 +67,7 @@ def decode(
     settings = Settings(
         seed=seed, dana=dana, vit=vit, clip=clip, temporal=temporal, motion=motion, steps=steps, guidance=guidance
     )
+    settings = settings.fast() if fast else settings
     decoded = core.decode(
         files, core.Pipeline.load(checkpoint, backbone), out, settings, reading, person, first, limit, overwrite
     )

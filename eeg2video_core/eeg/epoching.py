@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from scipy.signal import resample_poly
@@ -99,17 +100,26 @@ class Cutter:
             )
         return start
 
+    @cached_property
+    def _mixing(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rows to read, and the matrix to apply to them, unless picking them is all."""
+        if np.count_nonzero(self.matrix) == len(self.matrix):
+            return self.matrix.argmax(axis=1), None
+        used = np.flatnonzero(self.matrix.any(axis=0))
+        return used, self.matrix[:, used]
+
     def read(self, segment: int, start: int, stop: int, where: str) -> np.ndarray:
         """(the model's channels, samples at the model's rate), in volts."""
-        used = self.matrix.any(axis=0)
-        data = np.ascontiguousarray(self.recording.read(segment, start, stop)[used], dtype=np.float64)
-        if not np.isfinite(data).all():
-            row, sample = np.argwhere(~np.isfinite(data))[0]
+        used, mixing = self._mixing
+        data = self.recording.read(segment, start, stop)[used].astype(np.float64, copy=False)
+        if not np.isfinite(mean := data.mean(axis=1, keepdims=True)).all():
+            row, sample = np.unravel_index(np.argmax(~np.isfinite(data)), data.shape)
             raise InputError(
                 f"{where}: channel {np.array(self.recording.ch_names)[used][row]} of {self.recording.name} is NaN or "
                 f"infinite at {(start + sample) / self.recording.sfreq:.6g} s. Repair or leave out that stretch."
             )
-        data = self.matrix[:, used] @ (data - data.mean(axis=1, keepdims=True))
+        data -= mean
+        data = data if mixing is None else mixing @ data
         ratio = Fraction(self.signal.sfreq / self.recording.sfreq).limit_denominator(1024)
         return (
             data if ratio == 1 else resample_poly(data, ratio.numerator, ratio.denominator, axis=1, padtype="reflect")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,10 @@ from eeg2video_core.evaluation.perceptual import check_extras
 from eeg2video_core.evaluation.pixels import Comparison, pixel_correlation, pixel_tallies
 from eeg2video_core.evaluation.report import Part, Report
 from eeg2video_core.latents import latents_of
-from eeg2video_core.models.decoder import Prediction
+from eeg2video_core.models.prediction import Prediction
 from eeg2video_core.pipeline import FOREIGN, Pipeline
 from eeg2video_core.progress import track
-from eeg2video_core.studies.labels import class_names, is_fast
+from eeg2video_core.studies.labels import class_names, frame_change, is_fast
 from eeg2video_core.studies.splits import groups_of, in_groups
 from eeg2video_core.studies.study import Study, spread
 
@@ -117,7 +117,7 @@ class Examiner:
         )
 
     def motion(self) -> None:
-        rule = self.info.fast_above, self.info.frame_size
+        rule = self.info.fast_above, partial(frame_change, size=self.info.frame_size)
         if (logits := self.prediction.motion_logits) is None or (fast := is_fast(self.test, *rule)) is None:
             self.part.skipped["motion"] = "There is no motion path, or no motion to compare it with."
             return
@@ -148,7 +148,7 @@ class Examiner:
             controls["linear"] = self._decoded(torch.as_tensor(predicted, dtype=torch.float32))
         return controls
 
-    def _generated(self, rows: np.ndarray, settings: Settings, description: str) -> np.ndarray:
+    def generated(self, rows: np.ndarray, settings: Settings, description: str) -> np.ndarray:
         """Clip number i gets seed + i, whatever is switched off."""
         told = [self.pipeline.condition(self.prediction.take(slice(row, row + 1))) for row in rows]
         seeds = [settings.model_copy(update={"seed": settings.seed + int(row)}) for row in rows]
@@ -171,7 +171,7 @@ class Examiner:
         chosen = spread(len(rows), self.plan.clips)
         rows, truth, settings = rows[chosen], truth[chosen], self.plan.settings
         controls = {name: clips[chosen % len(clips)] if len(clips) > 1 else clips for name, clips in controls.items()}
-        comparison = Comparison(self._generated(rows, settings, "generating"), truth, controls, self.trials[rows])
+        comparison = Comparison(self.generated(rows, settings, "generating"), truth, controls, self.trials[rows])
         captions = self.test.trials["where"].iloc[rows]
         if (choices := self.part.choices) is not None:
             captions = (choices["true"] + ", decoded as " + choices["chosen"]).iloc[rows]
@@ -180,7 +180,7 @@ class Examiner:
             self.part.ablations["full"] = pixels
             for name, switch in ABLATIONS.items():
                 if switch != "clip" or self.pipeline.decoder.semantic:
-                    ablated = self._generated(rows, settings.model_copy(update={switch: False}), name)
+                    ablated = self.generated(rows, settings.model_copy(update={switch: False}), name)
                     self.part.ablations[name] = pixel_tallies(Comparison(ablated, truth, {}, self.trials[rows]))
 
     def examine(self) -> Part:

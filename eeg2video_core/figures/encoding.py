@@ -71,8 +71,8 @@ def _token_map(exhibit: Exhibit, model: Model, received: np.ndarray, **bar: floa
 
 
 def encoder_attention(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
-    layers = model.decoding.encoding.attention
-    received = _received(layers[min(focus.layer, len(layers)) - 1][0], focus.head)
+    layers = model.decoding.attention[: model.pipeline.info.architecture.layers]
+    received = _received(layers[min(focus.layer, len(layers)) - 1], focus.head)
     grid = panels(
         1, 3, ["for each token", "on the scalp", "over time"], column_widths=[0.4, 0.33, 0.27], horizontal_spacing=0.09
     )
@@ -86,8 +86,8 @@ def encoder_attention(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure
 
 
 def layout(exhibit: Exhibit, model: Model, focus: Focus) -> go.Figure:
-    latents, attention = model.decoding.conditioning.layout, model.decoding.layout_attention
-    if latents is None or attention is None:
+    latents, attention = model.decoding.conditioning.layout, model.decoding.attention[-1]
+    if latents is None:
         return message(f"The structural path is off: {model.pipeline.info.paths_off['structural']}.")
     grid = panels(
         1,

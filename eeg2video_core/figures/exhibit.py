@@ -9,6 +9,7 @@ from eeg2video_core.config import Signal
 from eeg2video_core.eeg.filtering import band_pass
 from eeg2video_core.eeg.preprocessing import Preprocessor
 from eeg2video_core.pipeline import Decoding, Generation, Pipeline
+from eeg2video_core.studies.study import spread
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,11 @@ class Exhibit:
         return self.signal.window[0] + np.arange(self.signal.n_times) / self.signal.sfreq
 
     def some_channels(self, most: int = 10) -> np.ndarray:
-        """Rows spread over the cap, from its first to its last."""
-        return np.unique(np.linspace(0, len(self.raw) - 1 - (len(self.raw) > 60), most).round().astype(int))
+        """Rows spread over the cap, from its first to its last.
+
+        A large cap ends off the scalp, so that row is left out.
+        """
+        return spread(len(self.raw) - (len(self.raw) > 60), most)
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,8 @@ STAGES = {
     ),
     "2 · Encoder attention": StageFigure(
         _with_model(encoding.encoder_attention),
-        "Which tokens the others attend to; 1.6% each would be even. Attention shows where the model looks; a "
-        "lesion shows what it needs.",
+        "Which tokens the others attend to; 1.6% each would be even. Attention shows only where the "
+        "Transformer looks, not the linear shortcut beside it. A lesion shows what the whole model needs.",
         ("layer", "head"),
     ),
     "3 · ViT path": StageFigure(

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from eeg2video_core.models.device import mixed_precision
 
-PIXELS_PER_BATCH = 24 * 128 * 128
+PIXELS_PER_BATCH = (24 * 128 * 128, 150 * 128 * 128)  # on a CPU, on a GPU
 
 
 def compact_vae(width: int = 96) -> AutoencoderTiny:
@@ -40,6 +40,9 @@ class Autoencoder(nn.Module):
         self.block = math.isqrt(vae.config.in_channels // 3)  # 1 for Stable Diffusion
         self.screen: Callable[[np.ndarray], np.ndarray] | None = None  # a safety checker, through which all frames pass
 
+    def _frames_at_once(self, pixels: int) -> int:
+        return max(1, PIXELS_PER_BATCH[self.vae.device.type == "cuda"] // pixels)
+
     def to_latents(self, pixels: Tensor) -> Tensor:
         with mixed_precision(self.vae.device):
             encoded = self.vae.encode(F.pixel_unshuffle(pixels, self.block), return_dict=False)[0]
@@ -54,7 +57,7 @@ class Autoencoder(nn.Module):
     def encode(self, frames: np.ndarray) -> Tensor:
         """uint8 (..., H, W, 3) to (..., 4, H/8, W/8)."""
         flat = torch.as_tensor(frames).reshape(-1, *frames.shape[-3:])
-        batches = flat.split(max(1, PIXELS_PER_BATCH // flat[0, ..., 0].numel()))
+        batches = flat.split(self._frames_at_once(flat[0, ..., 0].numel()))
         latents = torch.cat([self.to_latents(to_pixels(batch.to(self.vae.device))).cpu() for batch in batches])
         return latents.reshape(*frames.shape[:-3], *latents.shape[1:])
 
@@ -62,7 +65,7 @@ class Autoencoder(nn.Module):
     def decode(self, latents: Tensor, fast: bool = True) -> np.ndarray:
         """(..., 4, h, w) to uint8 (..., 8h, 8w, 3). `fast` computes in bfloat16 where the processor has it."""
         flat = latents.reshape(-1, *latents.shape[-3:]).to(self.vae.device)
-        batches = flat.split(max(1, PIXELS_PER_BATCH // (64 * flat[0, 0].numel())))
+        batches = flat.split(self._frames_at_once(64 * flat[0, 0].numel()))
         frames = torch.cat(
             [(self.from_latents(batch, fast) * 127.5 + 128).clamp(0, 255).byte().cpu() for batch in batches]
         )

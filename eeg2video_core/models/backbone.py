@@ -4,22 +4,24 @@ import hashlib
 import json
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from inspect import signature
 from pathlib import Path
 
 import diffusers
 import torch
-from diffusers import DDIMScheduler, UNet2DConditionModel
+from diffusers import AutoencoderTiny, DDIMScheduler, UNet2DConditionModel
 from safetensors.torch import load_file
 
 from eeg2video_core.errors import InputError, reading
 from eeg2video_core.models.autoencoder import Autoencoder, compact_vae
 from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.temporal_unet import TemporalUNet, compact_unet
-from eeg2video_core.models.text import MINILM, TextEncoder
+from eeg2video_core.models.text import TextEncoder
 from eeg2video_core.storage import locate, save_tensors
 
 COMPACT = "compact"
+TAESD = "madebyollin/taesd"
 _ADDITIONS = "additions.safetensors"  # our conditioning and temporal layers; an image model has none
 _CAPTIONS = "captions.safetensors"  # embeddings by caption, so that known captions need no text encoder
 _WEIGHTS = "diffusion_pytorch_model.safetensors"
@@ -36,9 +38,8 @@ class Backbone:
     fingerprint: str = field(default="", repr=False)
 
     @classmethod
-    def untrained(cls, text: TextEncoder | None = None) -> "Backbone":
+    def untrained(cls, text: TextEncoder) -> "Backbone":
         """The compact architecture, with random weights."""
-        text = text or TextEncoder(MINILM)
         null_text = text([""])[0]
         schedule = DDIMScheduler(
             beta_schedule="squaredcos_cap_v2",
@@ -89,7 +90,19 @@ class Backbone:
         text = json.dumps(index | {"text_model": self.text.source}, indent=2)
         (folder / "model_index.json").write_text(text + "\n", encoding="utf-8")
 
-    @property
+    @cached_property
+    def tiny_autoencoder(self) -> Autoencoder:
+        """A distilled stand-in for Stable Diffusion's VAE: the backbone's own `tiny_vae` folder, or else TAESD."""
+        if isinstance(self.autoencoder.vae, AutoencoderTiny):
+            return self.autoencoder
+        own = Path(self.text.source) / "tiny_vae"
+        folder = locate(own if own.is_dir() else TAESD, "tiny decoder", "config.json", ["config.json", _WEIGHTS])
+        with BUILDING, reading("The tiny decoder", "an AutoencoderTiny in diffusers' layout"):
+            tiny = Autoencoder(AutoencoderTiny.from_pretrained(folder, use_safetensors=True, torch_dtype=torch.float32))
+        tiny.screen = self.autoencoder.screen
+        return tiny.requires_grad_(False).eval().to(self.autoencoder.vae.device)
+
+    @cached_property
     def is_large(self) -> bool:
         """Like Stable Diffusion: its spatial weights stay frozen, and a step takes one clip."""
         return self.unet.spatial.num_parameters() > 100e6

@@ -1,16 +1,22 @@
-"""Which processor to use, and the fastest number format that it has."""
+"""Which processor to use, the fastest number format that it has, and CUDA graphs."""
 
+import os
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from threading import RLock
+from threading import Lock, RLock
+from typing import TypeVar
 
 import torch
+from torch import Tensor
 
+Result = TypeVar("Result")
+ON_ZERO_GPU = bool(os.environ.get("SPACES_ZERO_GPU"))  # there torch reports a GPU that only some calls may use
 BUILDING = RLock()
 """Held while a model is built: `from_pretrained` patches torch for the whole process, so two threads would clash."""
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda" if torch.cuda.is_available() and not ON_ZERO_GPU else "cpu")
 
 
 @cache
@@ -25,3 +31,39 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and fast_dtype(device) == torch.bfloat16)
+
+
+def replayed(work: Callable[[], Result]) -> Callable[[], Result]:
+    """`work` as a CUDA graph, which costs one launch. It must read and write the same tensors every time."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(2):  # the libraries choose their kernels and allocate their workspaces
+            work()
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        result = work()
+
+    def replay() -> Result:
+        graph.replay()
+        return result
+
+    return replay
+
+
+class Replays:
+    """Runs a function of CUDA tensors through a graph, of which there is one for each `key` and set of shapes."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[Hashable, tuple[list[Tensor], Callable[[], list[Tensor]]]] = {}
+        self._lock = Lock()
+
+    def run(self, function: Callable[..., list[Tensor]], key: Hashable, inputs: Sequence[Tensor]) -> list[Tensor]:
+        key = key, *(each.shape for each in inputs)
+        with self._lock:
+            if key not in self._graphs:
+                fixed = [each.clone() for each in inputs]
+                self._graphs[key] = fixed, replayed(lambda: function(*fixed))
+            places, replay = self._graphs[key]
+            for place, each in zip(places, inputs, strict=True):
+                place.copy_(each)
+            return [output.clone() for output in replay()]

@@ -17,7 +17,6 @@ from eeg2video_core.models.transformer import TransformerLayer
 class Encoding:
     tokens: Tensor  # h, (n, 64, width): 8 rows of spatial filters × 8 stretches of time
     spectrogram: Tensor  # S, (n, 64, 64)
-    attention: list[Tensor]  # for each layer, (n, heads, 64, 64)
 
 
 class Encoder(nn.Module):
@@ -35,11 +34,10 @@ class Encoder(nn.Module):
     def stem(self, person: int) -> Stem:
         return cast(Stem, self.stems[person])
 
-    def forward(self, x: Tensor, person: int = 0) -> Encoding:
+    def forward(self, x: Tensor, person: int = 0, attention: list[Tensor] | None = None) -> Encoding:
         patches, spectrogram = self.stem(person)(x)
-        attention: list[Tensor] = []
         with mixed_precision(x.device, self.training):
             tokens = self.embed(patches).float() + self.position
             for layer in self.layers:
                 tokens = layer(tokens, attention)
-        return Encoding(tokens, spectrogram, attention)
+        return Encoding(tokens, spectrogram)

@@ -20,6 +20,11 @@ def _read_out(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Flatten(), layer)
 
 
+def _plus(own: Tensor, added: Tensor | None) -> Tensor:
+    """A path's own answer, with what the shortcut adds."""
+    return own if added is None else own + added
+
+
 class SemanticPath(nn.Module):
     """c_text is the classes' embeddings weighted by their probabilities, plus what an MLP adds for this caption.
 
@@ -42,13 +47,15 @@ class SemanticPath(nn.Module):
             nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN // 2), nn.GELU(), _read_out(HIDDEN // 2, rank)
         )
 
-    def forward(self, tokens: Tensor, injected: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, tokens: Tensor, added: Tensor | None = None, injected: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Class logits and c_text's coefficients.
 
         In training, `injected` rows that are not zero replace the probabilities.
         """
         kept = self.project(tokens)
-        logits = self.classify(kept) * self.sharpness
+        logits = _plus(self.classify(kept) * self.sharpness, added)
         weights = logits.softmax(-1)
         if injected is not None:
             weights = torch.where(injected.any(-1, keepdim=True), injected, weights.detach())
@@ -66,12 +73,14 @@ class SemanticPath(nn.Module):
 class StructuralPath(nn.Module):
     """A small Transformer head predicts the clip's latents, as coefficients in `basis`."""
 
+    trust: Tensor  # the weight of its own answer, beside the shortcut's
     shrink: Tensor  # calibration: each coefficient's slope on validation data
     reliability: Tensor  # the share of each coefficient's variance that was explained there
 
     def __init__(self, width: int, basis: Basis) -> None:
         super().__init__()
         self.basis = basis
+        self.register_buffer("trust", torch.ones(()))
         self.register_buffer("shrink", torch.ones_like(basis.scales))
         self.register_buffer("reliability", torch.ones_like(basis.scales))
         self.project = nn.Linear(width, KEPT)
@@ -81,9 +90,9 @@ class StructuralPath(nn.Module):
             nn.Flatten(), nn.Linear(TOKENS * KEPT, HIDDEN), nn.GELU(), _read_out(HIDDEN, len(basis.scales))
         )
 
-    def forward(self, tokens: Tensor, attention: list[Tensor] | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, added: Tensor | None = None, attention: list[Tensor] | None = None) -> Tensor:
         kept = self.layer(self.project(tokens), attention)
-        return (self.predict(kept) + self.mlp(kept)) * self.basis.scales * self.shrink
+        return _plus((self.predict(kept) + self.mlp(kept)) * self.basis.scales * self.trust, added) * self.shrink
 
 
 class MotionPath(nn.Module):
@@ -97,5 +106,5 @@ class MotionPath(nn.Module):
         self.project = nn.Linear(width, 8)
         self.classify = _read_out(TOKENS * 8, 2)
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        return self.classify(self.project(tokens)) * self.sharpness
+    def forward(self, tokens: Tensor, added: Tensor | None = None) -> Tensor:
+        return _plus(self.classify(self.project(tokens)) * self.sharpness, added)

@@ -8,7 +8,7 @@ import torch
 from diffusers import DDIMScheduler
 from torch import Tensor
 
-from eeg2video_core.models.device import mixed_precision
+from eeg2video_core.models.device import Replays, mixed_precision
 from eeg2video_core.models.temporal_unet import Conditions, TemporalUNet
 
 
@@ -33,38 +33,54 @@ def schedule_from(schedule: DDIMScheduler, steps: int, start: float = 1.0) -> DD
     return scheduler
 
 
-@torch.inference_mode()
-def denoise(
-    unet: TemporalUNet,
-    scheduler: DDIMScheduler,
-    start: Tensor,
-    given: Conditions,
-    guidance: float,
-    temporal: bool = True,
-    guided_above: float = 0.0,
-    fresh_noise: Callable[[], Tensor] | None = None,
-    fast: bool = True,
-) -> tuple[Tensor, Trace]:
-    """From z_t (clips, frames, 4, h, w) at the scheduler's first timestep to clean latents.
+class Sampler:
+    """Unless it is `exact`, it computes in bfloat16 where the processor has it."""
 
-    Guidance doubles a step's cost. It is applied while the noise is above the share `guided_above`, where a clip's
-    content is decided. With `fresh_noise`, each step renews part of the noise (η = 1), which washes out the errors of
-    earlier steps. `fast` computes in bfloat16 where the processor has it.
-    """
-    device, trace = unet.null_text.device, Trace()
-    z, given = start.to(device), given.to(device)
-    both = given.doubled(unet.null_text)
-    with mixed_precision(device, fast):
-        for t in scheduler.timesteps.tolist():
-            guided = guidance != 1 and t >= guided_above * len(scheduler.alphas_cumprod)
+    def __init__(self, unet: TemporalUNet, exact: bool = False) -> None:
+        self.unet, self.exact, self.replays = unet, exact, Replays()
+
+    def _predict(self, z: Tensor, t: int, given: Conditions, temporal: bool, watch: bool) -> list[Tensor]:
+        """The UNet's output, then each temporal layer's attention if it is watched."""
+
+        def predict(z: Tensor, t: Tensor, *conditions: Tensor) -> list[Tensor]:
+            attention: list[Tensor] | None = [] if watch or z.is_cuda else None
+            with mixed_precision(z.device, not self.exact and self.unet.null_text.dtype == torch.float32):
+                return [self.unet(z, t, Conditions(*conditions), temporal, attention), *(attention or ())]
+
+        inputs = z, torch.full((len(z),), t, device=z.device), *vars(given).values()
+        return self.replays.run(predict, temporal, inputs) if z.is_cuda else predict(*inputs)
+
+    @torch.inference_mode()
+    def __call__(
+        self,
+        scheduler: DDIMScheduler,
+        start: Tensor,
+        given: Conditions,
+        guidance: float,
+        temporal: bool = True,
+        guided_share: float = 1.0,
+        fresh_noise: Callable[[], Tensor] | None = None,
+    ) -> tuple[Tensor, Trace]:
+        """From z_t (clips, frames, 4, h, w) at the scheduler's first timestep to clean latents.
+
+        Guidance doubles a step's cost. It is applied in the first `guided_share` of the steps, where a clip's
+        content is decided. With `fresh_noise`, each step renews part of the noise (η = 1), which washes out the errors
+        of earlier steps.
+        """
+        device, timesteps = self.unet.null_text.device, scheduler.timesteps.tolist()
+        guesses: list[Tensor] = []
+        z, given = start.to(device), given.to(device)
+        both = given.doubled(self.unet.null_text)
+        for t in timesteps:
+            guided = guidance != 1 and len(guesses) < max(1, int(guided_share * len(timesteps)))
             batch, conditions = (torch.cat([z, z]), both) if guided else (z, given)
-            attention = None if trace.timesteps else trace.attention
-            predicted = unet(batch, torch.full((len(batch),), t, device=device), conditions, temporal, attention)
+            predicted, *watched = self._predict(batch, t, conditions, temporal, watch=not guesses)
+            if not guesses:
+                attention = watched
             if guided:
                 told, blind = predicted.chunk(2)
                 predicted = blind + guidance * (told - blind)
-            renewal = {"eta": 1.0, "variance_noise": fresh_noise().to(device)} if fresh_noise else {}
+            renewal = {"eta": 1.0, "variance_noise": fresh_noise().to(device, non_blocking=True)} if fresh_noise else {}
             z, guess = scheduler.step(predicted, t, z, return_dict=False, **renewal)
-            trace.timesteps.append(t)
-            trace.guesses.append(guess.cpu())
-    return z.cpu(), trace
+            guesses.append(guess)
+        return z.cpu(), Trace(timesteps, [each.cpu() for each in guesses], [each.cpu() for each in attention])

@@ -11,8 +11,9 @@ from eeg2video_core.eeg.stft import GRID, MAP_FREQS, STFT
 MOMENTUM = 0.03
 
 
-def _log_power(planes: Tensor) -> Tensor:
-    return (planes.square().sum(-2) + 1e-4).log()
+def _power(spectrum: Tensor) -> Tensor:
+    real, imaginary = spectrum.unbind(-2)
+    return torch.addcmul(real * real, imaginary, imaginary)
 
 
 class Stem(nn.Module):
@@ -43,14 +44,17 @@ class Stem(nn.Module):
     def sources(self, x: Tensor) -> Tensor:
         return self.filters @ self.whiten @ x
 
+    def spectrum(self, sources: Tensor) -> Tensor:
+        return self.stft(sources)
+
     def planes(self, sources: Tensor) -> Tensor:
         """Real part, imaginary part and log power: (n, filters, 8, 3, freqs)."""
-        spectrum = self.stft(sources)
-        return torch.cat([spectrum, _log_power(spectrum).unsqueeze(-2)], dim=-2)
+        spectrum = self.spectrum(sources)
+        return torch.cat([spectrum, (_power(spectrum) + 1e-4).log().unsqueeze(-2)], dim=-2)
 
     def spectrogram(self, sources: Tensor) -> Tensor:
         """The map S, (n, 64, 64): 8 frequencies for each row of filters, by 64 moments."""
-        power = self.map_stft(sources).square().sum(-2).unflatten(1, (GRID, -1)).mean(2)
+        power = _power(self.map_stft(sources)).unflatten(1, (GRID, -1)).mean(2)
         return (power + 1e-4).log().mT.flatten(1, 2)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:

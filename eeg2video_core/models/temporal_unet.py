@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from diffusers import UNet2DConditionModel
+from diffusers.models.attention_processor import AttnProcessor2_0
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
@@ -56,6 +57,16 @@ def _zeroed(layer: nn.Linear | nn.Conv2d) -> nn.Module:
     return layer
 
 
+class _SharedText(AttnProcessor2_0):
+    """A clip's frames all attend to the same text, so its keys and values are computed once, not for each frame."""
+
+    def __call__(
+        self, attn: nn.Module, x: Tensor, encoder_hidden_states: Tensor, attention_mask: None = None
+    ) -> Tensor:
+        by_clip = x.reshape(len(encoder_hidden_states), -1, x.shape[-1])
+        return super().__call__(attn, by_clip, encoder_hidden_states).view(x.shape)
+
+
 class TemporalAttention(nn.Module):
     """Each latent pixel attends to itself in the other frames. It starts as the identity."""
 
@@ -90,17 +101,24 @@ class TemporalUNet(nn.Module):
     def __init__(self, spatial: UNet2DConditionModel, null_text: Tensor) -> None:
         super().__init__()
         self.spatial = spatial
+        for name, layer in spatial.named_modules():
+            if name.endswith("attn2"):
+                layer.set_processor(_SharedText())
         self.checkpointing = False  # in training, compute activations again instead of keeping them
         self.register_buffer("null_text", null_text)  # the empty caption, (tokens, dim)
         width, time_width = spatial.conv_in.out_channels, spatial.time_embedding.linear_2.out_features
         text_dim = null_text.shape[-1]
-        self.conditioning = nn.ModuleDict({
-            "layout": _zeroed(nn.Conv2d(spatial.config.in_channels, width, 3, padding=1)),
-            "text": nn.Sequential(
-                nn.LayerNorm(text_dim), nn.Linear(text_dim, time_width), nn.SiLU(),
-                _zeroed(nn.Linear(time_width, time_width)),
-            ),
-        })  # fmt: skip
+        self.conditioning = nn.ModuleDict(
+            {
+                "layout": _zeroed(nn.Conv2d(spatial.config.in_channels, width, 3, padding=1)),
+                "text": nn.Sequential(
+                    nn.LayerNorm(text_dim),
+                    nn.Linear(text_dim, time_width),
+                    nn.SiLU(),
+                    _zeroed(nn.Linear(time_width, time_width)),
+                ),
+            }
+        )
         resnets = [resnet for block in spatial.down_blocks for resnet in block.resnets]
         resnets += [spatial.mid_block.resnets[0], *(resnet for block in spatial.up_blocks for resnet in block.resnets)]
         self.temporal = nn.ModuleList(TemporalAttention(resnet.out_channels, width) for resnet in resnets)
@@ -114,9 +132,10 @@ class TemporalUNet(nn.Module):
         `attention` collects each temporal layer's (frames, frames).
         """
         unet, frames = self.spatial, z.shape[1]
-        time = unet.time_proj(t)
-        embedding = unet.time_embedding(time) + self.conditioning["text"](given.text.mean(1))
-        embedding, text = embedding.repeat_interleave(frames, 0), given.text.repeat_interleave(frames, 0)
+        z, layout, text, time = (
+            each.to(self.null_text.dtype) for each in (z, given.layout, given.text, unet.time_proj(t))
+        )
+        embedding = (unet.time_embedding(time) + self.conditioning["text"](text.mean(1))).repeat_interleave(frames, 0)
         temporal_layers = iter(self.temporal)
         run: Callable[..., Any] = (
             partial(checkpoint, use_reentrant=False) if self.checkpointing and self.training else call
@@ -129,10 +148,10 @@ class TemporalUNet(nn.Module):
             if temporal:
                 x, weights = run(next(temporal_layers), x, time, given.motion)
                 if attention is not None and weights is not None:
-                    attention.append(weights[0].float().mean((0, 1)).cpu())
+                    attention.append(weights[0].float().mean((0, 1)))
             return x
 
-        x = unet.conv_in(z.flatten(0, 1)) + self.conditioning["layout"](given.layout.flatten(0, 1))
+        x = unet.conv_in(z.flatten(0, 1)) + self.conditioning["layout"](layout.flatten(0, 1))
         skips = [x]
         for block in unet.down_blocks:
             for resnet, cross_attention in zip_longest(block.resnets, getattr(block, "attentions", ())):

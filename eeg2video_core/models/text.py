@@ -11,8 +11,6 @@ from torch.nn import functional as F
 from eeg2video_core.cache import cached
 from eeg2video_core.errors import InputError
 
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-
 
 @dataclass
 class TextEncoder:

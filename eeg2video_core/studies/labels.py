@@ -1,5 +1,7 @@
 """What a study says each clip shows: its class, its caption and whether it is fast."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from eeg2video_core.studies.splits import groups_of, in_groups
@@ -17,6 +19,13 @@ def captions(study: Study) -> np.ndarray | None:
     return study.trials["caption"].to_numpy(str) if study.has("caption") and study.stimuli else class_names(study)
 
 
+def stimulus_numbers(study: Study) -> np.ndarray | None:
+    """The same number for clips that show the same stretch of the same file."""
+    if not study.has("stim_file"):
+        return None
+    return study.trials.round({"stim_onset": 3}).groupby(["stim_file", "stim_onset"]).ngroup().to_numpy()
+
+
 def frame_change(study: Study, size: Size) -> np.ndarray:
     """A group at a time, so that not all frames are in memory."""
     change = np.zeros(len(study))
@@ -31,8 +40,8 @@ def fast_threshold(change: np.ndarray) -> float | None:
     return threshold if (change > threshold).any() else None
 
 
-def is_fast(study: Study, threshold: float | None, size: Size) -> np.ndarray | None:
-    """0 or 1 for each clip: from published scores where there are any, or else from its frames."""
+def is_fast(study: Study, threshold: float | None, change: Callable[[Study], np.ndarray]) -> np.ndarray | None:
+    """0 or 1 for each clip: from published scores where there are any, or else from its frames' `change`."""
     if study.has("fast"):
         return study.trials["fast"].to_numpy(int)
-    return (frame_change(study, size) > threshold).astype(int) if study.stimuli and threshold is not None else None
+    return (change(study) > threshold).astype(int) if study.stimuli and threshold is not None else None

@@ -2,7 +2,7 @@
 
 import colorsys
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -65,7 +65,6 @@ class Scene:
         name = CONCEPTS[self.concept]
         return f"{_NOUNS.get(name, f'a {name}')} under {'an' if self.sky == 'orange' else 'a'} {self.sky} sky"
 
-    @cached_property
     def landscape(self) -> np.ndarray:
         """A sky that pales towards the horizon, a sun, and two rows of hills: (128, 128, 3), 0 to 255."""
         rng = np.random.default_rng(self.landscape_seed)
@@ -91,7 +90,7 @@ class Scene:
         colour, clear = _sprite(self.concept, self.width)
         progress = np.asarray(times)[:, None] / FRAME_TIMES[-1] - 0.5
         corners = np.rint(np.array(self.centre) + progress * self.travel - self.width / 2).astype(int)
-        frames = np.repeat(np.rint(self.landscape).astype(np.uint8)[None], len(corners), axis=0)
+        frames = np.repeat(np.rint(self.landscape()).astype(np.uint8)[None], len(corners), axis=0)
         for frame, (left, top) in zip(frames, corners, strict=True):
             covered = frame[max(top, 0) : top + self.width, max(left, 0) : left + self.width]
             visible = np.s_[max(-top, 0) : SIZE - top, max(-left, 0) : SIZE - left]

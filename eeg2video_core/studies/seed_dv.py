@@ -64,7 +64,7 @@ def protocol_trials(recording: Recording, blocks: Sequence[int], by_class: bool 
     )
 
 
-def _cut_block(path: Path, clips: np.ndarray, size: Size) -> np.ndarray:
+def cut_block(path: Path, clips: np.ndarray, size: Size) -> np.ndarray:
     video = Video.open(path)
     frames = np.array([protocol.first_frame(clip) for clip in clips])[:, None] + protocol.FRAME_STEP * np.arange(
         N_FRAMES
@@ -78,7 +78,7 @@ def _read_stimuli(videos: dict[int, Path], trials: pd.DataFrame, size: Size) -> 
     clips = np.empty((len(trials), N_FRAMES, size[1], size[0], 3), dtype=np.uint8)
     for block, rows in trials.groupby("block"):
         path, wanted = videos[block - 1], rows["clip"].to_numpy()
-        cut, facts = partial(_cut_block, path, wanted, size), path.stat()
+        cut, facts = partial(cut_block, path, wanted, size), path.stat()
         key = path.resolve(), facts.st_size, facts.st_mtime_ns, wanted, size
         clips[rows.index] = cached(cut, *key) if len(wanted) > CLIPS_PER_SLOT else cut()
     return Clips.of(clips)

@@ -31,7 +31,7 @@ def _cue(concept: int) -> np.ndarray:
     return np.asarray(picture)
 
 
-def _block_frames(scenes: list[Scene]) -> Iterator[np.ndarray]:
+def block_frames(scenes: list[Scene]) -> Iterator[np.ndarray]:
     for clip, shown in enumerate(scenes):
         if clip % CLIPS_PER_SLOT == 0:
             yield from [_cue(shown.concept)] * protocol.CUE_FRAMES
@@ -81,5 +81,5 @@ def simulate(out: Path | str, people: int = 1, noise: float = DEFAULT_NOISE, vid
     for simulator in simulators:
         write_person(out / "EEG" / f"sub{simulator.person}.npy", simulator)
     for name in track(BLOCK_NAMES, "videos") if videos else ():
-        write_mp4(out / "Video" / f"{name}.mp4", _block_frames(scenes.pop(0)), FPS, preset="veryfast")
+        write_mp4(out / "Video" / f"{name}.mp4", block_frames(scenes.pop(0)), FPS, preset="veryfast")
     return out

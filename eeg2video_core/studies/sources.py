@@ -40,9 +40,9 @@ def bundled_study(name: str) -> Study:
     return replace(study, name="sub-01", window=(0.0, 0.4) if name == "flicker" else None)
 
 
-def _files(path: Path, scratch: Path | None) -> list[Path]:
+def _files(path: Path) -> list[Path]:
     if path.suffix.lower() == ".zip":
-        folder = Path(tempfile.mkdtemp(prefix="eeg2video-", dir=scratch))
+        folder = Path(tempfile.mkdtemp(prefix="eeg2video-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         unpack(path, folder)
         path = folder
@@ -97,11 +97,10 @@ def open_studies(
     options: Reading | None = None,
     timing: Timing | None = None,
     people: Sequence[str] = (),
-    scratch: Path | None = None,
 ) -> list[Study]:
     """A study for each person in `sources`, or for each one named in `people`. No samples are loaded yet.
 
-    Several tables are several people. `timing` cuts recordings that have no table. Zips unpack into `scratch`.
+    Several tables are several people. `timing` cuts recordings that have no table.
     """
     given = as_list(sources)
     names = [str(source) for source in given if str(source) in BUNDLED and not Path(source).exists()]
@@ -116,9 +115,7 @@ def open_studies(
                 found if len(found) > 1 else [replace(found[0], name=f"{path.resolve().parent.name}/{path.name}")]
             )
     elif paths or not studies:
-        studies += _from_files(
-            list(dict.fromkeys(file for path in paths for file in _files(path, scratch))), options, timing
-        )
+        studies += _from_files(list(dict.fromkeys(file for path in paths for file in _files(path))), options, timing)
     if unknown := [name for name in people if name not in [study.name for study in studies]]:
         raise InputError(f"There is no person {unknown[0]}. Choose from: {', '.join(study.name for study in studies)}.")
     return [study for study in studies if not people or study.name in people]

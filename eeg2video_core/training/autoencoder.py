@@ -17,7 +17,8 @@ from eeg2video_core.training.critic import Critic
 from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.optimiser import muon_and_adamw
 
-CROP, BATCH = 64, 16
+CROP, BATCH = 96, 8
+CROPS = 4000  # cut beforehand, so that drawing a batch needs no work on the CPU
 SHAPE_SHARE = 0.04
 
 
@@ -27,13 +28,11 @@ class Phase:
     rate: float
     photo_share: float
     latent_noise: float  # the decoder learns to forgive the small errors of generated latents
-    centring: float  # 1 crops anywhere; more favours the middle of the frame
     critic: float = 0.0  # the weight of an adversarial loss, which makes edges crisp where a pixel loss would hedge
 
 
-WHOLE = Phase("autoencoder", 2e-3, photo_share=0.17, latent_noise=0.2, centring=1)
-DETAIL = Phase("decoder detail", 1.5e-3, photo_share=0.06, latent_noise=0.3, centring=2)
-CRISP = Phase("decoder edges", 2e-4, photo_share=0.03, latent_noise=0.35, centring=2, critic=0.015)
+WHOLE = Phase("autoencoder", 2e-3, photo_share=0.12, latent_noise=0.4)
+CRISP = Phase("decoder edges", 2e-4, photo_share=0.06, latent_noise=0.45, critic=0.01)
 
 
 def photographs() -> list[np.ndarray]:
@@ -43,11 +42,9 @@ def photographs() -> list[np.ndarray]:
     return [np.array(picture.reduce(factor)) for picture in pictures for factor in (1, 2, 3)]
 
 
-def _crop(
-    pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator, centring: float = 1
-) -> np.ndarray:
+def _crop(pictures: Sequence[np.ndarray] | np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
     picture = pictures[int(rng.integers(len(pictures)))]
-    top, left = (int(rng.beta(centring, centring) * (length - side + 1)) for length in picture.shape[:2])
+    top, left = (int(rng.integers(length - side + 1)) for length in picture.shape[:2])
     return picture[top : top + side, left : left + side]
 
 
@@ -60,24 +57,27 @@ def _flat_shape(side: int, rng: np.random.Generator) -> np.ndarray:
     return picture
 
 
+def _crops(frames: np.ndarray, count: int, photo_share: float, rng: np.random.Generator) -> np.ndarray:
+    side, photos = min(CROP, *frames.shape[1:3]), photographs()
+
+    def one(draw: float) -> np.ndarray:
+        if draw < SHAPE_SHARE:
+            return _flat_shape(side, rng)
+        if draw < SHAPE_SHARE + photo_share:
+            return _crop(photos, side, rng)[:, :: rng.choice([-1, 1]), rng.permutation(3)]
+        return _crop(frames, side, rng)
+
+    return np.stack([one(draw) for draw in rng.random(count)])
+
+
 class ReconstructionLoss(nn.Module):
-    def __init__(self, autoencoder: Autoencoder, frames: np.ndarray, phase: Phase) -> None:
+    def __init__(self, autoencoder: Autoencoder, crops: Tensor, phase: Phase, batch: int) -> None:
         super().__init__()
         self.phase, self.critic = phase, Critic() if phase.critic else None
-        self.autoencoder, self.frames, self.photographs = autoencoder, frames, photographs()
-        self.side = min(CROP, *frames.shape[1:3])
-
-    def _example(self, rng: np.random.Generator) -> np.ndarray:
-        draw = rng.random()
-        if draw < SHAPE_SHARE:
-            return _flat_shape(self.side, rng)
-        if draw < SHAPE_SHARE + self.phase.photo_share:
-            return _crop(self.photographs, self.side, rng)[:, :: rng.choice([-1, 1]), rng.permutation(3)]
-        return _crop(self.frames, self.side, rng, self.phase.centring)
+        self.autoencoder, self.crops, self.batch = autoencoder, crops, batch
 
     def forward(self) -> Tensor:
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        pixels = to_pixels(np.stack([self._example(rng) for _ in range(BATCH)])).to(self.autoencoder.vae.device)
+        pixels = to_pixels(self.crops[torch.randint(len(self.crops), (self.batch,), device=self.crops.device)])
         latents = self.autoencoder.to_latents(pixels)
         noise = self.phase.latent_noise * torch.rand_like(latents[:, :1, :1, :1]) * torch.randn_like(latents)
         decoded = self.autoencoder.from_latents(latents + noise)
@@ -89,16 +89,15 @@ class ReconstructionLoss(nn.Module):
 
 
 @contextmanager
-def _renewed_blocks(decoder: nn.Module) -> Iterator[None]:
-    """Start every residual branch afresh, with batch norm that is folded into the convolutions afterwards.
+def _normalised_blocks(vae: nn.Module) -> Iterator[None]:
+    """Give every fresh residual branch batch norm, which is folded into its convolutions afterwards.
 
     Without a norm, most branches' ReLUs die while the latents are still being found, and the decoder stays shallow.
     """
-    blocks = [block for block in decoder.modules() if isinstance(block, AutoencoderTinyBlock)]
+    blocks = [block for block in vae.modules() if isinstance(block, AutoencoderTinyBlock)]
     for block in blocks:
         for index in (0, 2):
             convolution = block.conv[index]
-            convolution.reset_parameters()
             block.conv[index] = nn.Sequential(
                 convolution, nn.BatchNorm2d(convolution.out_channels, device=convolution.weight.device)
             )
@@ -111,9 +110,16 @@ def _renewed_blocks(decoder: nn.Module) -> Iterator[None]:
 
 
 def train_autoencoder(autoencoder: Autoencoder, frames: np.ndarray, steps: int, run: Run, phase: Phase) -> None:
-    """`frames` is uint8 (n, H, W, 3). Every phase after `WHOLE` leaves the encoder, and so the latents, as they are."""
+    """`frames` is uint8 (n, H, W, 3).
+
+    `WHOLE` trains a fresh VAE; `CRISP` leaves the encoder, and so the latents, alone.
+    """
     torch.manual_seed(run.seed)
-    with _renewed_blocks(autoencoder.vae.decoder) if phase is DETAIL else nullcontext():
+    batch = BATCH * run.batch_scale
+    crops = _crops(
+        frames, min(steps * batch, CROPS * run.batch_scale), phase.photo_share, np.random.default_rng(run.seed)
+    )
+    with _normalised_blocks(autoencoder.vae) if phase is WHOLE else nullcontext():
         autoencoder.requires_grad_(True).vae.encoder.requires_grad_(phase is WHOLE)
-        objective = ReconstructionLoss(autoencoder, frames, phase).to(run.device)
-        fit(phase.name, objective, muon_and_adamw(objective, phase.rate), steps, run)
+        objective = ReconstructionLoss(autoencoder, torch.as_tensor(crops).to(run.device), phase, batch).to(run.device)
+        fit(phase.name, objective, muon_and_adamw(objective, phase.rate, 0.03), steps, run, replayable=True)

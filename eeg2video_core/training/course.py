@@ -15,11 +15,12 @@ from eeg2video_core.models.backbone import COMPACT, Backbone
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.studies.splits import Split, groups_of, split
 from eeg2video_core.studies.study import Study, merged_runs, spread
-from eeg2video_core.training.autoencoder import CRISP, DETAIL, WHOLE, Phase, train_autoencoder
+from eeg2video_core.training.autoencoder import CRISP, WHOLE, Phase, train_autoencoder
+from eeg2video_core.training.cleaning import fit_person
 from eeg2video_core.training.eeg import Start, Teacher
 from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
-from eeg2video_core.training.lessons import Syllabus, fit_person
 from eeg2video_core.training.loop import Run
+from eeg2video_core.training.syllabus import Syllabus
 
 STEPS = {
     "quick": {"autoencoder": 1000, "image": 300, "temporal": 300},
@@ -80,7 +81,7 @@ class Course:
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return (WHOLE, DETAIL) if self.from_nothing else (CRISP,)
+        return (WHOLE, CRISP) if self.from_nothing else (CRISP,)
 
     def backbone(self, run: Run) -> Backbone:
         """With the autoencoder stage done. New latents need a new UNet; without one, only the decoder is tuned."""
@@ -124,7 +125,7 @@ class Course:
             for examples, each in zip(final, self.splits, strict=True)
         ]
         architecture = init.info.architecture if init else PRESETS[self.recipe.preset]
-        decoder, response = Teacher(self.signal, architecture, syllabus, run, self.recipe.effort, start).teach(
+        decoder, response, shares = Teacher(self.signal, architecture, syllabus, run, self.recipe.effort, start).teach(
             train, validation, final
         )
         decoder.load_state_dict(round_to_stored(decoder.state_dict()))
@@ -150,6 +151,7 @@ class Course:
             classes=syllabus.classes,
             captions=syllabus.captions,
             paths_off=syllabus.paths_off,
+            shortcut_shares=shares,
             fast_above=syllabus.fast_above,
             generator_trained=bool(inherited and inherited.info.generator_trained),
             people=tuple(described),
@@ -172,9 +174,8 @@ class Course:
         train, held_out = (targets.take(torch.as_tensor(rows)) for rows in (final.training_rows, final.validation_rows))
         roughness = Roughness(syllabus.layout)
         if checkpoint and checkpoint.decoder.structural:
-            roughness = Roughness(
-                syllabus.layout, checkpoint.decoder.structural.reliability.cpu(), checkpoint.info.dana
-            )
+            betas = torch.tensor([*checkpoint.info.dana.shared, checkpoint.info.dana.shared[0]])
+            roughness = Roughness(syllabus.layout, checkpoint.decoder.structural.reliability, betas)
         frozen = self.recipe.freeze_spatial or not backbone.is_ours
         rate, factor = (2e-3, FROM_NOTHING) if self.from_nothing else (1e-3 if backbone.is_ours else LARGE_RATE, 1)
         tuned = (

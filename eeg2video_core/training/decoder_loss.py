@@ -7,12 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eeg2video_core.models.decoder import Decoder, Prediction
+from eeg2video_core.config import Signal
+from eeg2video_core.models.decoder import Decoder
+from eeg2video_core.models.prediction import Prediction
+from eeg2video_core.studies.study import spread
 
 INJECT = 0.5  # how often the true class's text stands in for the predicted one
 CONTRAST = 10.0  # one over the contrastive temperature
 NOISE = 0.6
 SMOOTHING = 0.1
+MOST_SAMPLED_CLIPS, MOST_SAMPLED_VALUES = 4000, 30_000_000
 WEIGHTS = {"class": 1.0, "text": 0.3, "layout": 3.0, "motion": 0.3}
 
 
@@ -27,6 +31,7 @@ class Examples:
     caption: Tensor | None
     layout: Tensor | None  # coefficients in the structural path's basis
     fast: Tensor | None
+    stimulus: Tensor | None  # the same number for clips that show the same frames
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -38,6 +43,12 @@ class Examples:
     def eeg(self) -> Tensor:
         """z-scored, (clips, channels, n_times)."""
         return self.source(self.rows)
+
+    def sample(self, signal: Signal) -> tuple[Tensor, Tensor]:
+        """The EEG and design of as many clips as a closed-form start can hold in memory."""
+        most = min(MOST_SAMPLED_CLIPS, MOST_SAMPLED_VALUES // (len(signal.ch_names) * signal.n_times))
+        some = self.take(torch.as_tensor(spread(len(self), most)))
+        return some.eeg(), some.design
 
 
 def path_loss(decoder: Decoder, predicted: Prediction, truth: Examples) -> Tensor:
@@ -82,4 +93,4 @@ class DecoderLoss(nn.Module):
         if self.decoder.semantic and batch.label is not None:
             truth = F.one_hot(batch.label, len(self.decoder.semantic.classes))
             injected = (truth * (torch.rand(self.batch, 1) < INJECT)).float().to(device)
-        return path_loss(self.decoder, self.decoder.paths(self.decoder.encoder(x.to(device), person), injected), batch)
+        return path_loss(self.decoder, self.decoder(x.to(device), person, injected)[1], batch)

@@ -10,35 +10,32 @@ import torch
 from torch import Tensor, nn
 
 from eeg2video_core.config import Architecture, Signal
-from eeg2video_core.models.decoder import Decoder, Prediction
+from eeg2video_core.models.decoder import Decoder
 from eeg2video_core.models.encoder import Encoder
+from eeg2video_core.models.prediction import Prediction
+from eeg2video_core.models.shortcut import Shortcut
 from eeg2video_core.models.stem import Stem
+from eeg2video_core.progress import track
 from eeg2video_core.studies.study import spread
-from eeg2video_core.training.calibration import calibration
+from eeg2video_core.training.calibration import calibrate
 from eeg2video_core.training.decoder_loss import DecoderLoss, Examples, path_loss
-from eeg2video_core.training.lessons import Syllabus
 from eeg2video_core.training.loop import Run, fit
+from eeg2video_core.training.shortcut import solve_shortcut
 from eeg2video_core.training.stem_start import align_stem, source_response, start_stem
+from eeg2video_core.training.syllabus import Syllabus
 
 if TYPE_CHECKING:
     from peft import LoraModel
 
 BATCH = 32
-CLIPS_SEEN = 500  # times the square root of the number of clips: small studies need more passes
+CLIPS_SEEN = 350  # times the square root of the number of clips: small studies need more passes
 RATE, WEIGHT_DECAY = 1e-3, 0.1
+FINAL_SHARE = 0.3  # of the steps again, once the validation clips have joined
 LORA_RANK = 16
-MOST_START_VALUES = 30_000_000
 
 
 def count_steps(clips: int, effort: float) -> int:
     return math.ceil(effort * CLIPS_SEEN * math.sqrt(clips) / BATCH)
-
-
-def _sample(examples: Examples, signal: Signal) -> tuple[Tensor, Tensor]:
-    some = examples.take(
-        torch.as_tensor(spread(len(examples), MOST_START_VALUES // (len(signal.ch_names) * signal.n_times)))
-    )
-    return some.eeg(), some.design
 
 
 def _optimiser(decoder: Decoder) -> torch.optim.Optimizer:
@@ -88,7 +85,7 @@ class Teacher:
         encoder, start = Encoder(self.signal, self.architecture, len(people)), self.start
         reference, response = (start.decoder.encoder.stem(0), start.response) if start else (None, None)
         for person, examples in enumerate(people):
-            stem, sample = encoder.stem(person), _sample(examples, self.signal)
+            stem, sample = encoder.stem(person), examples.sample(self.signal)
             if isinstance(reference, Stem) and response is not None:
                 align_stem(stem, reference, response, *sample)
             else:
@@ -103,12 +100,10 @@ class Teacher:
             decoder.semantic, decoder.structural, decoder.motion = self.syllabus.paths(self.architecture.width)
         return decoder
 
-    def fit(self, people: Sequence[Examples], name: str = "encoder", validation: Sequence[Examples] = ()) -> Decoder:
-        """From `start`, only the stems, any new paths and a LoRA on the old layers are trained."""
-        decoder = self._untrained(people)
-        adapted = _with_lora(decoder) if self.start else None
+    def _fit(
+        self, name: str, decoder: Decoder, people: Sequence[Examples], share: float, validation: Sequence[Examples] = ()
+    ) -> None:
         objective = DecoderLoss(decoder, people, BATCH).to(self.run.device)
-        steps = count_steps(sum(map(len, people)), self.effort)
         watched = [
             examples.take(torch.as_tensor(spread(len(examples), max(16, 100 // len(people)))))
             for examples in validation
@@ -118,21 +113,40 @@ class Teacher:
         def validate() -> dict[str, float]:
             return {} if guessing is None else {"validation": _validation_loss(decoder, watched), "baseline": guessing}
 
+        steps = count_steps(sum(map(len, people)), self.effort * share)
         fit(name, objective, [_optimiser(decoder)], steps, self.run, validate)
-        if adapted:
-            adapted.merge_and_unload()
-        return decoder
+
+    def _shortcuts(self, people: Sequence[Examples]) -> list[Shortcut]:
+        torch.manual_seed(self.run.seed)
+        return [solve_shortcut(self.signal, each, len(self.syllabus.classes)) for each in track(people, "shortcut")]
 
     def teach(
         self, train: Sequence[Examples], validation: Sequence[Examples], final: Sequence[Examples]
-    ) -> tuple[Decoder, Tensor]:
-        """Fit once to calibrate on validation clips, then afresh on everything. Also returns the sources' response."""
-        trial = self.fit(train, "encoder, first fit", validation)
-        calibrated = calibration(Prediction.joined(_predict(trial, validation)), validation)
-        decoder = self.fit(final, "encoder, final fit")
-        decoder.load_state_dict(calibrated, strict=False)
+    ) -> tuple[Decoder, Tensor, dict[str, float]]:
+        """Fit, calibrate on the validation clips, then go on with those too.
+
+        From `start`, only the stems, any new paths and a LoRA on the old layers are trained. Also returns the sources'
+        response, and the shortcut's share in each path.
+        """
+        decoder = self._untrained(train)
+        adapted = _with_lora(decoder) if self.start else None
+        trained = [weight for weight in decoder.parameters() if weight.requires_grad]
+        self._fit("encoder, first fit", decoder, train, 1, validation)
+        said = [each.read(clips.eeg()) for each, clips in zip(self._shortcuts(train), validation, strict=True)]
+        joined = {name: torch.cat([each[name] for each in said]) for name in said[0]}
+        calibration = calibrate(Prediction.joined(_predict(decoder, validation)), joined, validation)
+
+        for weight in trained:
+            weight.requires_grad_(True)
+        self._fit("encoder, final fit", decoder, final, FINAL_SHARE)
+        if adapted:
+            adapted.merge_and_unload()
+        decoder.load_state_dict(calibration.decoder, strict=False)
+        for shortcut in self._shortcuts(final):
+            shortcut.load_state_dict(calibration.shortcut, strict=False)
+            decoder.shortcuts.append(shortcut.to(self.run.device))
         stem = deepcopy(decoder.encoder.stem(0)).cpu()
-        return decoder, source_response(stem, *_sample(final[0], self.signal))
+        return decoder, source_response(stem, *final[0].sample(self.signal)), calibration.shares
 
 
 def _guessing_loss(decoder: Decoder, people: Sequence[Examples]) -> float:

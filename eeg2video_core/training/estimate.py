@@ -2,7 +2,7 @@
 
 from eeg2video_core.config import PRESETS
 from eeg2video_core.training.course import FROM_NOTHING, Course
-from eeg2video_core.training.eeg import count_steps
+from eeg2video_core.training.eeg import FINAL_SHARE, count_steps
 
 # Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been
 # measured.
@@ -21,7 +21,7 @@ def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
         seconds = count_steps(clips, course.recipe.effort) * (
             0.025 + 0.25 * (width / 512) ** 2 + 4e-4 * len(course.signal.ch_names)
         )
-        work |= {"encoder, first fit": seconds, "encoder, final fit": seconds}
+        work |= {"encoder, first fit": seconds, "encoder, final fit": seconds * FINAL_SHARE}
     if "generator" in course.stages:
         factor, other = FROM_NOTHING if course.from_nothing else 1, course.recipe.backbone not in (None, "compact")
         if not course.recipe.freeze_spatial and not other:

@@ -1,12 +1,13 @@
 """The generator stage: the diffusion loss, first on single frames, then on clips with the image UNet frozen."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eeg2video_core.config import N_FRAMES, Dana
+from eeg2video_core.config import N_FRAMES
 from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.models.basis import Basis
 from eeg2video_core.models.dana import add_noise, frame_noise
@@ -16,77 +17,104 @@ from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.optimiser import muon_and_adamw
 from eeg2video_core.training.targets import ClipTargets
 
-FRAMES_PER_STEP, CLIPS_PER_STEP = 32, 4  # at 128 px; larger frames get fewer
+FRAMES_PER_STEP, CLIPS_PER_STEP = 32, 4  # on a CPU at 128 px; larger frames get fewer
 DROP = 0.1  # how often each condition is left out, which guidance and the switches rely on
-EXACT = 0.04  # how often c_vis is the true latents
+PERFECT = 0.05  # how often c_vis is what a faultless structural path would say
+FROM_LAYOUT = 0.3  # how often z_t descends from DANA's start, and not from the true clip
+STARTS = (0.65, 0.95)  # where that start may lie, as shares of the schedule
 
 
 @dataclass(frozen=True)
 class Roughness:
-    """How good held-out predictions of c_vis are, and the noise that the sampler will use.
+    """How good held-out predictions of c_vis are, and DANA's β for each value of d.
 
     A backbone is trained before any EEG is seen. It leaves both open, and meets a wide range of each.
     """
 
     basis: Basis
     reliability: Tensor | None = None
-    dana: Dana | None = None
+    betas: Tensor | None = None
+
+    def to(self, device: torch.device) -> "Roughness":
+        known = (None if each is None else each.to(device) for each in (self.reliability, self.betas))
+        return Roughness(deepcopy(self.basis).to(device), *known)
 
     def layout(self, latents: Tensor) -> Tensor:
-        reliability = self.reliability
+        count, reliability = len(latents), self.reliability
         if reliability is None:
             variance = self.basis.scales.square()
-            noise = variance[-1] / 4 * (4 * variance[0] / variance[-1]) ** (0.9 * torch.rand(len(latents), 1))
-            reliability = variance / (variance + noise) * (1 - 0.3 * torch.rand(len(latents), 1) ** 2)
-        return _sometimes(EXACT, latents, self.basis.roughen(latents, reliability))
+            least = variance.min() / 4
+            noise = least * (variance.max() / least) ** (0.9 * torch.rand(count, 1))
+            noise = noise * torch.randn(count, len(variance)).exp()
+            reliability = variance / (variance + noise) * (1 - 0.3 * torch.rand(count, 1) ** 2)
+        return self.basis.roughen(latents, _sometimes(PERFECT, 1.0, reliability.expand(count, -1)))
 
     def shared(self, motion: Tensor) -> Tensor:
-        if self.dana is None:
-            return _sometimes(DROP, torch.zeros(()), 0.8 * torch.rand(len(motion)))
-        return _sometimes(DROP, torch.zeros(()), torch.tensor([*self.dana.shared, 0.0])[motion])
+        return _sometimes(DROP, 0.0, 0.6 * torch.rand(len(motion)) if self.betas is None else self.betas[motion])
 
 
-def _sometimes(chance: float, rare: Tensor, usual: Tensor) -> Tensor:
+def _sometimes(chance: float, rare: Tensor | float, usual: Tensor) -> Tensor:
     return torch.where(torch.rand(len(usual), *[1] * (usual.ndim - 1)) < chance, rare, usual)
 
 
 class DiffusionLoss(nn.Module):
-    def __init__(self, backbone: Backbone, targets: ClipTargets, roughness: Roughness, temporal: bool) -> None:
+    """Everything is drawn on the run's device."""
+
+    def __init__(
+        self, backbone: Backbone, targets: ClipTargets, roughness: Roughness, temporal: bool, run: Run
+    ) -> None:
         super().__init__()
-        self.unet, self.schedule = backbone.unet, backbone.schedule
-        self.targets, self.roughness, self.temporal = targets, roughness, temporal
+        self.unet, self.temporal = backbone.unet.to(run.device), temporal
+        self.targets, self.roughness = targets.to(run.device), roughness.to(run.device)
+        self.alpha_bars = backbone.schedule.alphas_cumprod.to(run.device)
+        self.predicts_velocity = backbone.schedule.config.prediction_type == "v_prediction"
         usual, cost = CLIPS_PER_STEP if temporal else FRAMES_PER_STEP, targets.latents[0, 0].numel() / 256
-        self.count = 1 if backbone.is_large else max(1, round(usual / max(cost, 1)))
+        self.count = 1 if backbone.is_large else max(1, round(usual * run.batch_scale / max(cost, 1)))
 
     def _rough_text(self, batch: ClipTargets) -> Tensor:
         """The caption, blended with a lesser share of another, as an unsure prediction is."""
         texts, count = batch.texts, len(batch)
         text = texts[batch.captions[torch.arange(count), torch.randint(batch.captions.shape[1], (count,))]]
         blend = text.lerp(texts[torch.randint(len(texts), (count,))], 0.42 * torch.rand(count, 1, 1) ** 2)
-        return _sometimes(DROP, self.unet.null_text.cpu(), blend)
+        return _sometimes(DROP, self.unet.null_text, blend)
 
-    def forward(self, targets: ClipTargets | None = None) -> Tensor:
-        count, targets = self.count, targets or self.targets
+    def _timesteps(self, shares: Tensor) -> Tensor:
+        return (shares * len(self.alpha_bars)).long().clamp(max=len(self.alpha_bars) - 1)
+
+    def _trace_of_start(self, t: Tensor) -> Tensor:
+        """How much of c_vis − z is left in z_t's noise, had the sampler begun at c_vis. Zero for most clips.
+
+        A start weighs in z_t as its signal-to-noise ratio does in that of t. A UNet that has never met this takes a
+        layout without an object to mean that there is none.
+        """
+        ratios = self.alpha_bars / (1 - self.alpha_bars)
+        start = self._timesteps(torch.empty(len(t)).uniform_(*STARTS))
+        return (ratios[start] / ratios[t]).clamp(max=1) * ratios[t].sqrt() * (torch.rand(len(t)) < FROM_LAYOUT)
+
+    def _draw(self, targets: ClipTargets) -> tuple[Tensor, Tensor, Tensor, Conditions]:
+        """Clean latents (clips, frames, 4, h, w), their noise, the timesteps and the conditions."""
+        count = self.count
         batch = targets.take(torch.randint(len(targets), (count,)))
-        latents = batch.latents[batch.frames].float()  # (clips, 6, 4, h, w)
-        layout = _sometimes(DROP, torch.zeros(()), self.roughness.layout(latents))
+        latents = batch.latents[batch.frames].float()
+        layout, told = self.roughness.layout(latents), torch.rand(count, 1, 1, 1, 1) > DROP
         if not self.temporal:
             one_frame = torch.arange(count)[:, None], torch.randint(N_FRAMES, (count, 1))
             latents, layout = latents[one_frame], layout[one_frame]
-        given = Conditions(self._rough_text(batch), layout, _sometimes(DROP / 2, torch.tensor(UNKNOWN), batch.motion))
-
         # One timestep from each stretch of the schedule, more of them late, where a clip's content is decided.
-        share = ((torch.arange(count) + torch.rand(count)) / count) ** (0.6 if self.temporal else 0.8)
-        t = (share * len(self.schedule.alphas_cumprod)).long().clamp(max=len(self.schedule.alphas_cumprod) - 1)
+        t = self._timesteps(((torch.arange(count) + torch.rand(count)) / count) ** (0.6 if self.temporal else 0.8))
         noise = frame_noise(latents.shape, self.roughness.shared(batch.motion))
-        noisy = add_noise(latents, noise, self.schedule.alphas_cumprod[t])
-        velocity = self.schedule.config.prediction_type == "v_prediction"
-        target = self.schedule.get_velocity(latents, noise, t) if velocity else noise
+        noise = noise + told * self._trace_of_start(t).view(told.shape) * (layout - latents)
+        motion = _sometimes(DROP / 2, UNKNOWN, batch.motion)
+        return latents, noise, t, Conditions(self._rough_text(batch), layout * told, motion)
 
-        device = self.unet.null_text.device
+    def forward(self, targets: ClipTargets | None = None) -> Tensor:
+        device = self.alpha_bars.device
+        with device:
+            latents, noise, t, given = self._draw(targets.to(device) if targets else self.targets)
         with mixed_precision(device):
-            predicted = self.unet(noisy.to(device), t.to(device), given.to(device), self.temporal)
-        return F.mse_loss(predicted, target.to(device))
+            predicted = self.unet(add_noise(latents, noise, self.alpha_bars[t]), t, given, self.temporal)
+        velocity = add_noise(noise, -latents, self.alpha_bars[t])  # v = √ᾱ·ε − √(1−ᾱ)·z
+        return F.mse_loss(predicted, velocity if self.predicts_velocity else noise)
 
 
 def _fit(
@@ -100,7 +128,8 @@ def _fit(
         return {"validation": float(objective(held_out))}
 
     trained = {key for key, weight in objective.unet.named_parameters() if weight.requires_grad}
-    fit(name, objective, muon_and_adamw(objective, rate, decay), steps, run, validate if held_out else None)
+    optimisers, replayable = muon_and_adamw(objective, rate, decay), not objective.unet.checkpointing
+    fit(name, objective, optimisers, steps, run, validate if held_out else None, replayable)
     return trained
 
 
@@ -114,8 +143,8 @@ def train_image_unet(
     held_out: ClipTargets | None = None,
 ) -> set[str]:
     backbone.unet.requires_grad_(True).temporal.requires_grad_(False)
-    objective = DiffusionLoss(backbone, targets, roughness, temporal=False).to(run.device)
-    return _fit("image UNet", objective, rate, 0.03, steps, run, held_out)
+    objective = DiffusionLoss(backbone, targets, roughness, False, run)
+    return _fit("image UNet", objective, rate, 0.05, steps, run, held_out)
 
 
 def train_temporal_layers(
@@ -134,5 +163,5 @@ def train_temporal_layers(
     for weight in lora or unet.temporal.parameters():
         weight.requires_grad_(True)
     unet.conditioning.requires_grad_(conditioning)
-    objective = DiffusionLoss(backbone, targets, roughness, temporal=True).to(run.device)
-    return _fit("temporal layers", objective, rate, 0.01, steps, run, held_out)
+    objective = DiffusionLoss(backbone, targets, roughness, True, run)
+    return _fit("temporal layers", objective, rate, 0.03, steps, run, held_out)

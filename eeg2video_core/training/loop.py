@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from eeg2video_core.errors import InputError
+from eeg2video_core.models.device import replayed
 from eeg2video_core.progress import track
 from eeg2video_core.training.state import TrainingState
 
@@ -34,6 +35,11 @@ class Run:
     def device(self) -> torch.device:
         return Accelerator().device
 
+    @property
+    def batch_scale(self) -> int:
+        """Multiplies the batches of the compact autoencoder and generator, which would leave a GPU almost idle."""
+        return 16 if self.device.type == "cuda" else 1
+
     def log(self, **record: object) -> None:
         if self.folder and Accelerator().is_main_process:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -53,10 +59,12 @@ def fit(
     steps: int,
     run: Run,
     validate: Callable[[], dict[str, float]] | None = None,
+    replayable: bool = False,
 ) -> None:
     """Minimise `objective()`, which draws its own batch from torch's random numbers.
 
-    Each step is seeded by its number, so a resumed run ends exactly where an unbroken one would.
+    Each step is seeded by its number, so a resumed run ends exactly where an unbroken one would. `replayable` says
+    that the objective never leaves its device, so that on a GPU one CUDA graph can replace a step's many launches.
     """
     accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
     model = accelerator.prepare(objective)
@@ -66,31 +74,46 @@ def fit(
     state = TrainingState(objective, optimisers, averages)
     path = run.folder / f"{name}.safetensors" if run.folder else None
     first = state.restore(path) if path and path.exists() else 0
+
+    def gradients() -> Tensor:
+        """Returns the loss, or NaN if the gradient is not finite."""
+        objective.zero_grad()
+        total = torch.zeros((), device=run.device)
+        for _ in range(run.accumulate):
+            accelerator.backward(loss := model() / run.accumulate)
+            total += loss.detach()
+        return total + 0 * accelerator.clip_grad_norm_(trained.values(), 1.0)
+
+    model.train()
+    if replayable and run.device.type == "cuda" and accelerator.num_processes == 1 and first < steps:
+        gradients = replayed(gradients)
     save_at, losses = time.monotonic() + SAVE_EVERY_SECONDS, []
     for step in track(range(first, steps), name, done=first):
         torch.manual_seed(int(np.random.SeedSequence([run.seed, step, accelerator.process_index]).generate_state(1)[0]))
         for group, rate in groups:
             group["lr"] = rate * rate_factor(step, steps)
-        for _ in range(run.accumulate):
-            loss = model.train()()
-            accelerator.backward(loss / run.accumulate)
-            losses.append(loss.item())
-        if not accelerator.clip_grad_norm_(trained.values(), 1.0).isfinite():
-            raise InputError(f"Training the {name} broke down at step {step + 1}: the loss is no longer a number.")
+        losses.append(gradients().clone())
         for optimiser in optimisers:
             optimiser.step()
-            optimiser.zero_grad()
         for key, average in averages.items():
             average.lerp_(trained[key].detach(), 1 - min(run.ema, (1 + step) / (10 + step)))
         last = step + 1 == steps
-        if last or (step + 1) % -(-steps // LOG_POINTS) == 0:
+        logging, saving = last or (step + 1) % -(-steps // LOG_POINTS) == 0, last or time.monotonic() > save_at
+        # Reading a loss makes the CPU wait for the GPU, so it is done only before something is written.
+        if (logging or saving) and not np.isfinite(loss := torch.stack(losses).mean().item()):
+            raise InputError(f"Training the {name} broke down by step {step + 1}: the loss is no longer a number.")
+        if logging:
             objective.eval()
-            scores = validate() if validate else {}
-            run.log(stage=name, step=step + 1, steps=steps, time=time.time(), loss=float(np.mean(losses)), **scores)
+            run.log(
+                stage=name, step=step + 1, steps=steps, time=time.time(), loss=loss, **validate() if validate else {}
+            )
+            model.train()
             losses = []
-        if path and accelerator.is_main_process and (last or time.monotonic() > save_at):
+        if saving:
             began = time.monotonic()
-            state.save(path, step + 1)
+            if path and accelerator.is_main_process:
+                state.save(path, step + 1)
             save_at = began + max(SAVE_EVERY_SECONDS, (time.monotonic() - began) / SAVE_SHARE)
+    objective.zero_grad()
     objective.load_state_dict(averages, strict=False)
     objective.requires_grad_(False).eval()

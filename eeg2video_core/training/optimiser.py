@@ -1,6 +1,7 @@
-"""Muon for hidden weight matrices, AdamW for the rest. On a CPU's budget Muon's fewer steps decide the quality."""
+"""Muon for hidden weight matrices, AdamW for the rest. Muon needs far fewer steps for the same quality."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,15 +9,15 @@ from torch import Tensor, nn
 from eeg2video_core.models.device import fast_dtype
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1 with five Newton–Schulz steps (Jordan et al., 2024)."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push every singular value of (n, rows, columns) towards 1 with five Newton–Schulz steps (Jordan et al., 2024)."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.to(fast_dtype(x.device)).contiguous()
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.T if tall else x
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.mT if tall else x
 
 
 class Muon(torch.optim.Optimizer):
@@ -28,18 +29,25 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike: dict[torch.Size, list[Tensor]] = {}
             for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                if not self.state[weight]:
-                    self.state[weight]["momentum"] = torch.zeros_like(weight)
-                momentum = self.state[weight]["momentum"].lerp_(weight.grad, 0.05)
-                direction = weight.grad.lerp(momentum, 0.95).movedim(1, -1)  # channels-last kernels flatten for free
-                update = orthogonalise(direction.flatten(1))
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.add_(
-                    update.reshape(direction.shape).movedim(-1, 1), alpha=-group["lr"] * 0.2 * max(update.shape) ** 0.5
-                )
+                if weight.grad is not None:
+                    alike.setdefault(weight.shape, []).append(weight)
+                    if not self.state[weight]:
+                        self.state[weight]["momentum"] = torch.zeros_like(weight)
+            for weights in alike.values():
+                self._step_together(weights, group["lr"], group["weight_decay"])
+
+    def _step_together(self, weights: list[Any], rate: float, weight_decay: float) -> None:
+        gradients, momenta = [each.grad for each in weights], [self.state[each]["momentum"] for each in weights]
+        torch._foreach_lerp_(momenta, gradients, 0.05)
+        # With the inputs' axis last, channels-last kernels flatten for free.
+        directions = torch.stack([each.movedim(1, -1) for each in torch._foreach_lerp(gradients, momenta, 0.95)])
+        updates = orthogonalise(directions.flatten(2))
+        size = 0.2 * max(updates.shape[1:]) ** 0.5
+        torch._foreach_mul_(weights, 1 - rate * weight_decay)
+        updates = updates.to(directions.dtype).reshape(directions.shape).movedim(-1, 2)
+        torch._foreach_add_(weights, updates.unbind(), alpha=-rate * size)
 
 
 def muon_and_adamw(model: nn.Module, rate: float, weight_decay: float = 0.01) -> list[torch.optim.Optimizer]:

@@ -1,5 +1,6 @@
 """Train the compact backbone from nothing, on drawn scenes and with no EEG."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,27 @@ from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.progress import track
 from eeg2video_core.studies.protocol import CONCEPTS
 from eeg2video_core.studies.scenes import Scene, practice_scenes
-from eeg2video_core.training.autoencoder import CRISP, DETAIL, WHOLE, train_autoencoder
+from eeg2video_core.training.autoencoder import CRISP, WHOLE, train_autoencoder
 from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
 from eeg2video_core.training.output import publish, start_run
 from eeg2video_core.training.targets import ClipTargets
 
-SCENES = 6000
-STEPS = {"autoencoder": 11_000, "detail": 10_000, "edges": 2_000, "image": 19_000, "temporal": 6_000}
+SCENES = 30_000
+STEPS = {"autoencoder": 23_400, "edges": 4_000, "image": 12_600, "temporal": 14_400}
+SCENES_AT_ONCE = 50
+
+
+def practice_frames(scenes: list[Scene], description: str) -> Iterator[np.ndarray]:
+    """(scenes, 6, 128, 128, 3), a few at a time."""
+    for start in track(range(0, len(scenes), SCENES_AT_ONCE), description):
+        yield np.stack([scene.frames() for scene in scenes[start : start + SCENES_AT_ONCE]])
 
 
 def scene_targets(scenes: list[Scene], backbone: Backbone) -> ClipTargets:
     """A scene goes by its caption or by its concept's bare name, which is all that a study without captions has."""
-    latents = torch.cat([backbone.autoencoder.encode(scene.frames()) for scene in track(scenes, "encoding scenes")])
+    latents = torch.cat(
+        [backbone.autoencoder.encode(clips).half() for clips in practice_frames(scenes, "encoding scenes")]
+    ).flatten(0, 1)
     names = [(scene.caption, scene.caption, CONCEPTS[scene.concept]) for scene in scenes]
     texts, captions = np.unique(names, return_inverse=True)
     return ClipTargets(
@@ -40,10 +50,9 @@ def pretrain(out: Path, recipe: Recipe, resume: bool = False, overwrite: bool = 
     steps = {name: max(1, round(count * effort)) for name, count in STEPS.items()}
     scenes = practice_scenes(max(8, round(SCENES * min(effort, 1))))
     torch.manual_seed(seed)
-    backbone = Backbone.untrained()
-    frames = np.stack([scene.frames()[index % N_FRAMES] for index, scene in enumerate(scenes)])
+    backbone = Backbone.untrained(Backbone.load().text).to(run.device)
+    frames = np.concatenate([clips[:, 1].copy() for clips in practice_frames(scenes, "drawing scenes")])
     train_autoencoder(backbone.autoencoder, frames, steps["autoencoder"], run, WHOLE)
-    train_autoencoder(backbone.autoencoder, frames, steps["detail"], run, DETAIL)
     train_autoencoder(backbone.autoencoder, frames, steps["edges"], run, CRISP)
     targets = scene_targets(scenes, backbone)
     roughness = Roughness(targets.layout_basis())

@@ -6,7 +6,7 @@ from torch import Tensor
 from eeg2video_core.models.stem import Stem
 
 SHRINKAGE = 0.002
-GAIN_POWER = 0.75
+GAIN_POWER = 0.7
 GAIN_FLOOR = 0.01
 ALIGNED = 4  # rows of filters that are matched between people; the later ones carry little
 
@@ -25,16 +25,25 @@ def _covariance(spectra: Tensor, weights: Tensor) -> Tensor:
     return (flat @ flat.T).double() / flat.shape[1]
 
 
-@torch.no_grad()
-def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
-    """x is z-scored EEG, (n, channels, n_times), and `targets` is (n, p).
-
-    The filters solve the generalised eigenproblem of explained against total covariance. Frequencies are weighted by
-    their own signal-to-noise ratio, which in turn depends on the filters, so the two are refined together.
-    """
+def _orthonormal(targets: Tensor) -> Tensor:
     design, strength, _ = torch.linalg.svd(targets - targets.mean(0), full_matrices=False)
-    design = design[:, strength > 1e-4 * strength[0]][:, : max(1, len(x) // 2)]
-    spectra = stem.stft(x)
+    return design[:, strength > 1e-4 * strength[0]][:, : max(1, len(targets) // 2)]
+
+
+def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
+    """x is z-scored EEG, (n, channels, n_times), and `targets` is (n, p)."""
+    start_filters(stem, x, targets)
+    start_gains(stem, x, targets)
+
+
+@torch.no_grad()
+def start_filters(stem: Stem, x: Tensor, targets: Tensor) -> None:
+    """They solve the generalised eigenproblem of explained against total covariance.
+
+    Frequencies are weighted by their own signal-to-noise ratio, which in turn depends on the filters, so the two are
+    refined together.
+    """
+    design, spectra = _orthonormal(targets), stem.stft(x)
     spectra -= spectra.mean(0)  # (n, channels, time, 2, freqs)
     explained = (design.T @ spectra.flatten(1)).view(-1, *spectra.shape[1:])
     weights = 1 / spectra.square().mean((0, 1, 2, 3)).clamp(min=1e-8)
@@ -49,7 +58,12 @@ def start_stem(stem: Stem, x: Tensor, targets: Tensor) -> None:
     count = min(len(filters), len(stem.filters))
     stem.whiten.copy_(whiten / (filters[:1] @ whiten.float() @ x).std().clamp(min=1e-6))
     stem.filters[:count] = filters[:count]
-    sources = stem.sources(x)
+
+
+@torch.no_grad()
+def start_gains(stem: Stem, x: Tensor, targets: Tensor) -> None:
+    """Each source's gain at a frequency grows with its signal-to-noise ratio there."""
+    design, sources = _orthonormal(targets), stem.sources(x)
     planes = stem.planes(sources)
     phase, power = _explained(planes[..., :2, :], design, (1, 2)), _explained(planes[..., 2:, :], design, (1,))
     ratios = torch.cat([phase, phase, power], dim=-2)

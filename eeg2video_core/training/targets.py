@@ -7,7 +7,7 @@ from torch import Tensor
 
 from eeg2video_core.models.basis import Basis
 
-LAYOUT_RANK = 64
+STILL_RANK, CHANGE_RANK = 64, 32
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,12 @@ class ClipTargets:
     def take(self, clips: Tensor) -> "ClipTargets":
         return replace(self, frames=self.frames[clips], captions=self.captions[clips], motion=self.motion[clips])
 
+    def to(self, device: torch.device) -> "ClipTargets":
+        return ClipTargets(*(value.to(device) for value in vars(self).values()))
+
     def layout_basis(self, most: int = 2400) -> Basis:
+        """Components of a clip's mean frame, and of the change about it, which would be too faint to earn its own."""
         spread = torch.linspace(0, len(self) - 1, min(most, len(self))).long()
-        return Basis.fit(self.latents[self.frames[spread]].float(), LAYOUT_RANK)
+        clips = self.latents[self.frames[spread]].float()
+        still = clips.mean(1, keepdim=True).expand_as(clips)
+        return Basis.of_parts([(still, STILL_RANK), (clips - still, CHANGE_RANK)])

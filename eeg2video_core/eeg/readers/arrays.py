@@ -4,7 +4,7 @@ import math
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from scipy import io as matlab
@@ -112,9 +112,11 @@ def from_array(array: np.ndarray, name: str, options: Reading, mapped: Path | No
     matlab_order = array.ndim == 3 and array.shape[0] in expected and rows not in expected and columns not in expected
     matlab_order &= rows > columns or columns > MOST_CHANNELS
 
+    stored: Any = array.dtype, "r", getattr(array, "offset", 0), array.shape, "F" if np.isfortran(array) else "C"
+
     def view() -> np.ndarray:
         """A new map each time, so that pages once read do not stay in memory."""
-        data = np.load(mapped, mmap_mode="r") if mapped else array
+        data = np.memmap(mapped, *stored).view(np.ndarray) if mapped else array
         return data.transpose(2, 0, 1) if matlab_order else data.swapaxes(-1, -2) if turned else data
 
     if matlab_order or turned:

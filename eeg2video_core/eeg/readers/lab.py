@@ -77,7 +77,7 @@ def _continuous(raw: mne.io.BaseRaw, name: str) -> Recording:
     raw.get_data(start=raw.n_times - 1)  # fails now if the file is cut short
 
     def read(_: int, start: int, stop: int) -> np.ndarray:
-        return raw.get_data(start=start, stop=stop, verbose="error")
+        return raw.get_data(start=start, stop=stop)
 
     return Recording(name, sfreq, tuple(raw.ch_names), 1, int(raw.n_times), read, events=tuple(events), edges=edges)
 

@@ -1,9 +1,8 @@
 """Turn studies into what the encoder and the three paths learn from."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from eeg2video_core.checkpoint.store import Checkpoint, Person
+from eeg2video_core.checkpoint.store import Checkpoint
 from eeg2video_core.config import Signal
-from eeg2video_core.eeg.familiarity import Familiarity
-from eeg2video_core.eeg.filtering import band_pass
 from eeg2video_core.eeg.preprocessing import Preprocessor
 from eeg2video_core.errors import InputError
 from eeg2video_core.latents import latents_of
@@ -22,44 +19,16 @@ from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.models.basis import Basis
 from eeg2video_core.models.paths import MotionPath, SemanticPath, StructuralPath
 from eeg2video_core.models.temporal_unet import UNKNOWN
-from eeg2video_core.progress import track
 from eeg2video_core.studies import labels
 from eeg2video_core.studies.splits import natural
-from eeg2video_core.studies.study import Study, spread
+from eeg2video_core.studies.study import Study
+from eeg2video_core.training.cleaning import CleanEpochs
 from eeg2video_core.training.decoder_loss import Examples
 from eeg2video_core.training.targets import ClipTargets
 from eeg2video_core.video import Size
 
 TEXT_RANK = 64
-MOST_FITTED_VALUES = 25_000_000  # of EEG in memory at once, for fitting the preprocessing
 CHUNK = 128
-
-
-def fit_person(study: Study, signal: Signal) -> Person:
-    epochs = study.cut(signal)
-    most = min(2000, max(50, MOST_FITTED_VALUES // (len(signal.ch_names) * signal.n_times)))
-    sample = epochs.load(most)
-    preprocessor = Preprocessor.fit(sample, epochs.stretches(), signal)
-    cleaned = preprocessor.remove_artefacts(band_pass(sample, signal.sfreq))
-    groups = study.trials["group"].to_numpy(str)[spread(len(study), most)]
-    person = Person(preprocessor, Familiarity.fit(cleaned, groups, signal.sfreq))
-    return Person.from_tensors(person.tensors(), signal.sfreq, preprocessor.artefacts.kinds)  # as it will be stored
-
-
-class CleanEpochs:
-    """z-scored epochs in a temporary file, so that memory does not grow with the number of people."""
-
-    def __init__(self, study: Study, signal: Signal, preprocessor: Preprocessor) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="eeg2video-")
-        self._path, self._shape = Path(self._folder.name) / "epochs", (len(study), len(signal.ch_names), signal.n_times)
-        epochs = study.cut(signal)
-        with self._path.open("wb") as file:
-            for start in track(range(0, len(study), CHUNK), "cleaning epochs"):
-                chunk = np.stack([epochs[row] for row in range(start, min(start + CHUNK, len(study)))])
-                file.write(torch.as_tensor(preprocessor(chunk)).half().numpy().tobytes())
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        return torch.as_tensor(np.memmap(self._path, np.float16, "r", shape=self._shape)[rows.numpy()]).float()
 
 
 @dataclass
@@ -74,6 +43,11 @@ class Syllabus:
     layout: Basis | None = None
     fast_above: float | None = None
     paths_off: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Frames are slow to read, and the first person's are needed twice."""
+        self._latents = lru_cache(1)(partial(latents_of, backbone=self.backbone, size=self.size))
+        self._change = lru_cache(1)(partial(labels.frame_change, size=self.size))
 
     @classmethod
     def of(cls, studies: Sequence[Study], backbone: Backbone, size: Size) -> "Syllabus":
@@ -96,7 +70,7 @@ class Syllabus:
         else:
             self.layout = layout
         if first.stimuli and not first.has("fast"):
-            self.fast_above = labels.fast_threshold(labels.frame_change(first, size))
+            self.fast_above = labels.fast_threshold(self._change(first))
         if self.fast_above is None and not all(
             each.has("fast") and each.trials["fast"].nunique() > 1 for each in studies
         ):
@@ -138,11 +112,11 @@ class Syllabus:
         return semantic, structural, None if "motion" in self.paths_off else MotionPath(width)
 
     def _fast(self, study: Study) -> Tensor | None:
-        fast = None if "motion" in self.paths_off else labels.is_fast(study, self.fast_above, self.size)
+        fast = None if "motion" in self.paths_off else labels.is_fast(study, self.fast_above, self._change)
         return None if fast is None else torch.tensor(fast)
 
     def clip_targets(self, study: Study, with_motion: bool = True) -> ClipTargets:
-        latents, frames = latents_of(study, self.backbone, self.size)
+        latents, frames = self._latents(study)
         said = labels.captions(study) if self.captions else None
         texts, captions = np.unique(np.full(len(study), "") if said is None else said, return_inverse=True)
         fast = self._fast(study) if with_motion else None
@@ -158,7 +132,7 @@ class Syllabus:
             label = torch.tensor(pd.Index(self.classes).get_indexer(labels.class_names(study)))
             caption = torch.tensor(pd.Index(self.captions).get_indexer(labels.captions(study)))
         if self.layout:
-            latents, frames = latents_of(study, self.backbone, self.size)
+            latents, frames = self._latents(study)
             layout = torch.cat([self.layout.project(latents[each].float()) for each in frames.split(CHUNK)])
         fast = self._fast(study)
         design = (
@@ -172,4 +146,6 @@ class Syllabus:
             texts = self.backbone.text(self.captions)
             design = [Basis.fit(texts, 16).project(texts)[caption]]
         eeg = CleanEpochs(study, signal, preprocessor)
-        return Examples(eeg, torch.arange(len(study)), torch.cat(design, dim=1).float(), label, caption, layout, fast)
+        shown = labels.stimulus_numbers(study)
+        columns = label, caption, layout, fast, None if shown is None else torch.tensor(shown)
+        return Examples(eeg, torch.arange(len(study)), torch.cat(design, dim=1).float(), *columns)

@@ -1,0 +1,1 @@
+"""Our decoder beside its peers, on the same folds."""

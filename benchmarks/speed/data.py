@@ -1,0 +1,89 @@
+"""SEED-DV's size: a whole person to clean epochs, and a 1080p block video to its 200 clips."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import mne
+import numpy as np
+from PIL import Image
+
+from benchmarks.speed.measure import Row, Timing, apart, timed, typical
+from eeg2video_core.eeg.channels import SEED_DV, info_for
+from eeg2video_core.studies import protocol
+from eeg2video_core.studies.seed_dv import cut_block
+from eeg2video_core.studies.simulated import Simulator, scene
+from eeg2video_core.studies.simulated_download import FPS, block_frames, write_person
+from eeg2video_core.studies.sources import open_studies
+from eeg2video_core.training.cleaning import CleanEpochs, fit_person
+from eeg2video_core.video import write_mp4
+
+STARTS = np.array([protocol.first_sample(clip) for clip in range(protocol.CLIPS_PER_BLOCK)])
+SIZE = (128, 128)
+
+
+def _with_mne(path: Path) -> None:
+    mne.set_log_level("error")
+    raw = mne.io.RawArray(np.concatenate(np.load(path), axis=1), info_for(SEED_DV, protocol.SFREQ)).filter(0.5, 50)
+    ica = mne.preprocessing.ICA(20, random_state=0).fit(raw)
+    ica.apply(raw, exclude=[0])
+    starts = (STARTS + protocol.BLOCK_SAMPLES * np.arange(protocol.N_BLOCKS)[:, None]).ravel()
+    events = np.stack([starts, 0 * starts, 0 * starts + 1], axis=1)
+    mne.Epochs(raw, events, tmin=0, tmax=1.995, baseline=None).get_data()
+
+
+def _with_ours(path: Path) -> tuple[str, ...]:
+    """As training does it, which also fits the test for foreign EEG."""
+    [study] = open_studies([path])
+    preprocessor = fit_person(study, signal := study.signal()).preprocessor
+    CleanEpochs(study, signal, preprocessor)
+    return preprocessor.artefacts.kinds
+
+
+def _thrice(work: Callable[[Path], object], path: Path) -> Timing:
+    return typical(timed(work, path) for _ in range(3))
+
+
+def cleaning_rows(scratch: Path) -> list[Row]:
+    apart(write_person, path := scratch / "sub2.npy", Simulator(2))
+    baseline, ours = apart(timed, _with_mne, path), apart(_thrice, _with_ours, path)
+    return [Row("A whole SEED-DV person to clean epochs", baseline, ours, f"removed: {', '.join(ours.result)}")]
+
+
+def write_block(path: Path) -> None:
+    """One slot is enlarged, given film grain and encoded with x264's defaults; the block repeats it 40 times."""
+    grain = np.random.default_rng(0).integers(0, 6, (1200, 1920, 1), dtype=np.uint8)
+    frames = (
+        np.asarray(Image.fromarray(frame).resize((1920, 1080))).clip(max=250) + grain[37 * number % 120 :][:1080]
+        for number, frame in enumerate(block_frames([scene(0, clip) for clip in range(protocol.CLIPS_PER_SLOT)]))
+    )
+    write_mp4(slot := path.with_stem("slot"), frames, FPS, quality=23)
+    with av.open(str(path), "w") as block:
+        for number in range(protocol.N_SLOTS):
+            with av.open(str(slot)) as source:
+                stream = source.streams.video[0]
+                copy = block.streams.video[0] if number else block.add_stream_from_template(stream)
+                for packet in (each for each in source.demux(stream) if each.size):
+                    packet.pts, packet.dts = (stamp + number * stream.duration for stamp in (packet.pts, packet.dts))
+                    packet.stream = copy
+                    block.mux(packet)
+
+
+def _every_frame(path: Path) -> np.ndarray:
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        scaler = av.video.reformatter.VideoReformatter()
+        frames = [
+            scaler.reformat(frame, 228, 128, "rgb24", interpolation="AREA").to_ndarray()[:, 50:178].copy()
+            for frame in container.decode(video=0)
+        ]
+    firsts = [protocol.first_frame(clip) for clip in range(protocol.CLIPS_PER_BLOCK)]
+    return np.array([frames[first : first + protocol.CLIP_FRAMES : protocol.FRAME_STEP] for first in firsts])
+
+
+def cutting_rows(scratch: Path) -> list[Row]:
+    apart(write_block, path := scratch / "block.mp4")
+    baseline = apart(timed, _every_frame, path)
+    ours = apart(timed, cut_block, path, np.arange(protocol.CLIPS_PER_BLOCK), SIZE)
+    difference = np.abs(ours.result.astype(np.int16) - baseline.result).mean()
+    return [Row("A 1080p block video to its 200 clips", baseline, ours, f"{difference:.2f} grey levels apart")]
