@@ -1,11 +1,11 @@
 """Compare the sampler's values on validation data: block 6 of the simulated study, after training on blocks 1 to 5.
 
-python benchmarks/dana.py [--clips 100]
+python benchmarks/dana.py [--clips 200]
 """
 
 import typer
 
-from eeg2video_core import Pipeline, Recipe, Settings, pipeline
+from eeg2video_core import Pipeline, Recipe, Settings
 from eeg2video_core.config import Dana
 from eeg2video_core.evaluation.held_out import Examiner, Plan
 from eeg2video_core.evaluation.pixels import Comparison, frame_error, pixel_correlation
@@ -17,28 +17,25 @@ from eeg2video_core.training.course import Course
 from eeg2video_core.training.loop import Run
 
 CANDIDATES = [
-    (Dana(), Settings(dana=False), pipeline.GUIDED_ABOVE),
-    *((Dana(start=(start, start + 0.05)), Settings(), pipeline.GUIDED_ABOVE) for start in (0.6, 0.7, 0.8, 0.9)),
-    *((Dana(shared=shared), Settings(), pipeline.GUIDED_ABOVE) for shared in ((0.0, 0.0), (0.6, 0.3))),
-    *((Dana(), Settings(), above) for above in (0.7, 1.0)),
-    *((Dana(), Settings(steps=steps), pipeline.GUIDED_ABOVE) for steps in (6, 12)),
+    (Dana(), Settings(dana=False)),
+    *((Dana(start=(start, start + 0.05)), Settings()) for start in (0.6, 0.7, 0.8, 0.9)),
+    *((Dana(shared=shared), Settings()) for shared in ((0.0, 0.0), (0.6, 0.3))),
+    *((Dana(), Settings(**change)) for change in ({"guidance": 1}, {"steps": 6}, {"steps": 12})),
 ]
 
 
-def main(clips: int = 100) -> None:
+def main(clips: int = 200) -> None:
     study = in_groups(Simulator().study(), list("123456"))
     _, checkpoint = Course.plan([study], Recipe(stages=("eeg",), effort=0.5)).fit(Run())
     examiner = Examiner(served := Pipeline.serving(checkpoint), study, Plan())
     rows = spread(len(examiner.test), clips)
     truth = examiner.test.take(rows).clips(served.info.frame_size)[:]
-    for dana, settings, pipeline.GUIDED_ABOVE in CANDIDATES:
+    for dana, settings in CANDIDATES:
         served.info = served.info.model_copy(update={"dana": dana})
         compared = Comparison(examiner.generated(rows, settings, "generating"), truth, {}, examiner.trials[rows])
         r, error = correlation(pixel_correlation(compared).own.mean(0)), compared.tally(frame_error).own.mean()
         changed = settings.model_dump(exclude_defaults=True)
-        print(
-            dana, changed, f"guided above {pipeline.GUIDED_ABOVE}: pixel_r {r:.3f}, frame_error {error:.4f}", flush=True
-        )
+        print(dana, changed, f"pixel_r {r:.3f}, frame_error {error:.4f}", flush=True)
 
 
 if __name__ == "__main__":

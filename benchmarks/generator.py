@@ -44,10 +44,9 @@ def judge(training: Study, generated: np.ndarray, truth: np.ndarray) -> tuple[np
     return tuple(probe.predict(features(clips[:, JUDGED_FRAME, None])[:, 0]) for clips in (generated, truth))
 
 
-def true_conditions(pipeline: Pipeline, test: Study, truth: np.ndarray) -> list[Conditioning]:
-    """What faultless paths would say: the true caption and motion class, and the true clip in c_vis's components."""
-    basis, texts = pipeline.decoder.structural.basis.cpu(), pipeline.backbone.text(test.trials["caption"].tolist())
-    layouts = basis.expand(basis.project(pipeline.backbone.autoencoder.encode(truth)))
+def true_conditions(pipeline: Pipeline, test: Study, layouts: torch.Tensor) -> list[Conditioning]:
+    """With the true caption and motion class."""
+    texts = pipeline.backbone.text(test.trials["caption"].tolist())
     return [
         Conditioning(text, layout=layout, fast_probability=float(fast))
         for text, layout, fast in zip(texts, layouts, test.trials["fast"], strict=True)
@@ -98,19 +97,19 @@ def main(sheet: Path, forced_clips: int = 20) -> None:
         f"{np.mean(in_truth == labels):.3f})."
     )
 
-    perfect = true_conditions(pipeline, parts.test, truth)
-    errors = [
-        error(generate(pipeline, perfect, f"true conditions, temporal {on}", temporal=on), truth)
-        for on in (True, False)
-    ]
-    print(
-        f"Frame-difference error from true conditions: {errors[0]:.5f} with temporal attention, {errors[1]:.5f} "
-        f"without ({errors[0] / errors[1]:.2f})."
-    )
+    fast = parts.test.trials["fast"].to_numpy()
+    basis, latents = pipeline.decoder.structural.basis.cpu(), pipeline.backbone.autoencoder.encode(truth)
+    layouts = {"what a faultless ViT path would say": basis.expand(basis.project(latents)), "the true latents": latents}
+    for name, layout in layouts.items():
+        perfect = true_conditions(pipeline, parts.test, layout)
+        on, off = (generate(pipeline, perfect, f"temporal {each}", temporal=each) for each in (True, False))
+        for kind, rows in {"all": fast | True, "slow": ~fast, "fast": fast}.items():
+            errors = error(on[rows], truth[rows]), error(off[rows], truth[rows])
+            print(f"Frame-difference error from {name}, {kind} clips:", end=" ")
+            print(f"{errors[0]:.5f} with temporal attention, {errors[1]:.5f} without ({errors[0] / errors[1]:.3f}).")
 
     some = told[:: len(told) // forced_clips]
     moved = {speed: change(generate(pipeline, some, f"forced {speed}", motion=speed)) for speed in ("slow", "fast")}
-    fast = parts.test.trials["fast"].to_numpy()
     print(f"Frame-to-frame change in grey levels: forced slow {moved['slow']:.1f}, forced fast {moved['fast']:.1f}")
     print(f"(true slow clips {change(truth[~fast]):.1f}, true fast clips {change(truth[fast]):.1f}).")
 

@@ -46,7 +46,7 @@ class Settings(Config):
 class Dana(Config):
     """DANA's values for a (slow, fast) clip."""
 
-    start: tuple[float, float] = (0.8, 0.9)  # as a share of the noise schedule
+    start: tuple[float, float] = (0.7, 0.8)  # as a share of the noise schedule
     shared: tuple[float, float] = (0.3, 0.1)  # β, the share of the noise's variance that all frames have in common
 
 
