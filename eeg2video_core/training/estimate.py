@@ -4,10 +4,9 @@ from eeg2video_core.config import PRESETS
 from eeg2video_core.training.course import FROM_NOTHING, Course
 from eeg2video_core.training.eeg import FINAL_SHARE, count_steps
 
-# Seconds a step on one core with bfloat16, at 128 px. A GPU is taken to be 20 times as fast; that has not been
-# measured.
+# Seconds a step on one core with bfloat16, at 128 px. An H100 takes about a tenth of that.
 _STEP = {"autoencoder": 0.1, "image": 0.25, "temporal": 0.17, "large": 15.0}
-_GPU = 20
+_GPU = 10
 
 
 def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
@@ -29,4 +28,4 @@ def estimate_work(course: Course, gpu: bool) -> dict[str, float]:
         large = _STEP["large"] * course.size[0] * course.size[1] / 128**2
         work["temporal layers"] = course.steps("temporal", factor) * (large if other else _STEP["temporal"])
     work = {stage: seconds * course.recipe.accumulate / (_GPU if gpu else 1) for stage, seconds in work.items()}
-    return work | {"preparing and scoring": 20.0 + 10 * len(course.splits)}
+    return work | {"preparing and scoring": 20.0 + 20 * len(course.splits)}

@@ -11,6 +11,7 @@ from eeg2video_core.models.backbone import Backbone
 from eeg2video_core.progress import track
 from eeg2video_core.studies.protocol import CONCEPTS
 from eeg2video_core.studies.scenes import Scene, practice_scenes
+from eeg2video_core.studies.sources import bundled_study
 from eeg2video_core.training.autoencoder import CRISP, WHOLE, train_autoencoder
 from eeg2video_core.training.generator import Roughness, train_image_unet, train_temporal_layers
 from eeg2video_core.training.output import publish, start_run
@@ -58,4 +59,5 @@ def pretrain(out: Path, recipe: Recipe, resume: bool = False, overwrite: bool = 
     roughness = Roughness(targets.layout_basis())
     train_image_unet(backbone, targets, roughness, steps["image"], 2e-3, run)
     train_temporal_layers(backbone, targets, roughness, steps["temporal"], 2e-3, run)
+    backbone.text(bundled_study("flicker-codes").trials["trial_type"].tolist())  # so that it trains with no download
     publish(out, backbone.save)
