@@ -8,7 +8,7 @@ import gradio as gr
 
 from eeg2video_app import views
 from eeg2video_app.choice import Choice
-from eeg2video_app.handlers import download_folder, messages, taken
+from eeg2video_app.handlers import apart, download_folder, messages, taken
 from eeg2video_app.workshop import Workshop
 from eeg2video_core.errors import InputError
 from eeg2video_core.video import SAFE_FPS, write_mp4
@@ -46,10 +46,10 @@ def add_endpoint(workshop: Workshop) -> None:
                 choice = choice.model_copy(
                     update={"source": "upload", "upload": folder.name} if folder else {"source": checkpoint}
                 )
-                shelf = workshop.shelf(choice)
+                shelf = apart(workshop.shelf, choice)
                 if shelf.misfit or epoch > len(shelf.study):
                     raise InputError(shelf.misfit or f"There are only {len(shelf.study):,} epochs.")
-                model, notes = workshop.run(choice, epoch - 1, choice.changed), shelf.notes
+                model, notes = apart(workshop.run, choice, epoch - 1, choice.changed), shelf.notes
             finally:
                 if folder:
                     shutil.rmtree(folder)

@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gradio as gr
 
@@ -15,7 +17,18 @@ from eeg2video_app.workshop import Workshop
 from eeg2video_core.errors import explain
 from eeg2video_core.progress import listener
 
+Result = TypeVar("Result")
 Updates = dict[Any, Any]  # from a component to its new value
+
+
+def apart(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Run `work` in a thread that ends with it.
+
+    Every thread that has used torch keeps helper threads. With more of those than cores, OpenMP lets them sleep between
+    operations, and waking them doubles the time of a small model.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(copy_context().run, work, *arguments).result()
 
 
 @contextmanager
@@ -112,7 +125,7 @@ class Desk:
                     choice = Choice(
                         **{name: value for name, value in zip(names, values, strict=False) if value is not None}
                     )
-                    return handler(choice, *values[len(names) :])
+                    return apart(handler, choice, *values[len(names) :])
             except gr.Error as error:  # raised, it would also cover the outputs with the word "Error"
                 if not quiet:
                     gr.Warning(error.message, title=error.title, duration=error.duration)

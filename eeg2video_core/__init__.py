@@ -1,8 +1,12 @@
 """Reconstruct the video a person watched from their EEG. Each public name is imported when it is first used."""
 
+import os
 from typing import Any
 
 from eeg2video_core.importing import import_quickly
+
+# After each product NumPy's idle threads spin for a tenth of a second, on the cores that torch needs next.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 _HOMES = {
     "InputError": "errors",

@@ -19,7 +19,10 @@ MODELS = f"{IMPORTS}; diffusers.UNet2DConditionModel"  # diffusers imports its m
 _CLICK_TO_FRAMES = """async (name) => {
     const began = performance.now();
     document.querySelector(`#${name} input`).click();
-    while (!document.querySelector("#hero .changed img")?.complete) await new Promise(requestAnimationFrame);
+    const hero = document.querySelector("#hero"), frames = () => hero.querySelector(".changed img");
+    const changes = {subtree: true, childList: true};
+    await new Promise((done) => new MutationObserver(() => frames() && done()).observe(hero, changes));
+    await frames().decode();
     return (performance.now() - began) / 1000;
 }"""
 

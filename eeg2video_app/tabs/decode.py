@@ -7,7 +7,7 @@ import numpy as np
 
 from eeg2video_app import views
 from eeg2video_app.choice import NOTHING, QUARTERS, SWITCHES, Choice
-from eeg2video_app.handlers import Desk, Updates, download_folder
+from eeg2video_app.handlers import Desk, Updates, apart, download_folder
 from eeg2video_app.policy import MOST_STEPS
 from eeg2video_app.tabs.calibration import CalibrationOffer
 from eeg2video_app.tabs.picker import Picker
@@ -36,7 +36,7 @@ class DecodeTab:
             self.previous = gr.Button("← Clip", size="md", min_width=90, scale=0)
             self.next = gr.Button("Clip →", size="md", min_width=90, scale=0)
         self.upload = UploadPanel(desk)
-        self.hero = gr.HTML(views.hero(self.workshop.show(Choice())), elem_id="hero", js_on_load=None)
+        self.hero = gr.HTML(views.hero(apart(self.workshop.show, Choice())), elem_id="hero", js_on_load=None)
         with gr.Row(elem_classes="switches"):
             for name, label in SWITCHES.items():
                 add(name, gr.Checkbox, label=label, container=False, min_width=130)
