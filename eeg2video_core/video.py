@@ -1,6 +1,8 @@
 """Read chosen frames from videos and pictures, and write clips."""
 
+import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +17,7 @@ from eeg2video_core.files import checked_file
 PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 VIDEOS = (".mp4", ".gif", ".mov", ".avi", ".mkv", ".webm", ".m4v")
 SAFE_FPS = 3.0  # clips are never written or played faster, since flicker at speed can trigger seizures
+MANY_FRAMES = 300
 Size = tuple[int, int]  # (width, height)
 
 # Playlists, which can name other files and hosts, are not among the formats that may be opened.
@@ -45,6 +48,7 @@ class Video:
     size: Size
     stamps: np.ndarray  # each frame's time stamp, in order of display
     times: np.ndarray  # the same in seconds from the first, then the time when the last frame ends
+    codec: str
 
     @classmethod
     def open(cls, path: Path) -> "Video":
@@ -56,7 +60,7 @@ class Video:
             stamps = np.array([stamp for stamp, _ in packets])
             ends = stamps[-1] + (packets[-1][1] or np.diff(stamps)[-1])
             times = (np.append(stamps, ends) - stamps[0]) * float(stream.time_base or 0)
-            return cls(path, (stream.width, stream.height), stamps, times)
+            return cls(path, (stream.width, stream.height), stamps, times, stream.name)
 
     def __len__(self) -> int:
         return len(self.stamps)
@@ -66,17 +70,30 @@ class Video:
         return np.searchsorted(self.times, seconds + 1e-3, side="right") - 1
 
     def read(self, indices: Sequence[int] | np.ndarray, size: Size, crop: bool = True) -> np.ndarray:
-        """(len(indices), height, width, 3), in one pass. Frames that no wanted frame builds on are not decoded.
+        """(len(indices), height, width, 3). Frames that no wanted frame builds on are not decoded.
 
         Another shape is cropped to its middle, or without `crop`, stretched.
         """
-        wanted = set(self.stamps[indices].tolist())
+        stamps = self.stamps[indices].tolist()
+        distinct = np.unique(stamps)
+        # Frames that build on each other keep one decoder's threads waiting, so each core gets a stretch of its own.
+        count = min(os.cpu_count() or 1, 8) if self.codec == "h264" and len(distinct) >= MANY_FRAMES else 1
+        with ThreadPoolExecutor(count) as pool:
+            parts = pool.map(
+                lambda part: self._decode(set(part.tolist()), size, crop, count), np.array_split(distinct, count)
+            )
+            found = {stamp: frame for part in parts for stamp, frame in part.items()}
+        if len(found) < len(distinct):
+            raise InputError(f"{self.path.name} is damaged: {len(distinct) - len(found)} frames could not be decoded.")
+        return np.stack([found[stamp] for stamp in stamps])
+
+    def _decode(self, wanted: set[int], size: Size, crop: bool, decoders: int) -> dict[int, np.ndarray]:
         found: dict[int, np.ndarray] = {}
         scale = max(size[0] / self.size[0], size[1] / self.size[1]) * crop
         width, height = (max(round(side * scale), least) for side, least in zip(self.size, size, strict=True))
         with reading(self.path.name, "a video"), av.open(str(self.path), options=_OPEN) as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.thread_type, stream.thread_count = "AUTO", 0 if decoders == 1 else 1
             scaler = av.video.reformatter.VideoReformatter()
 
             def decode(packet: av.Packet | None) -> None:
@@ -90,7 +107,7 @@ class Video:
                 if not packet.size or len(found) == len(wanted):
                     break
                 packet.pts = _stamp(packet)
-                if packet.is_keyframe and stream.name == "h264" and self._nothing_leads(packet.pts, wanted, found):
+                if packet.is_keyframe and self.codec == "h264" and self._nothing_leads(packet.pts, wanted, found):
                     waiting.clear()
                 waiting.append(packet)
                 if packet.pts in wanted:
@@ -99,9 +116,7 @@ class Video:
                         decode(each)
                     waiting.clear()
             decode(None)
-        if len(found) < len(wanted):
-            raise InputError(f"{self.path.name} is damaged: {len(wanted) - len(found)} frames could not be decoded.")
-        return np.stack([found[stamp] for stamp in self.stamps[indices].tolist()])
+        return found
 
     def _nothing_leads(self, key: int, wanted: set[int], found: dict[int, np.ndarray]) -> bool:
         """Frames shown just before a key frame may be stored after it, and still build on earlier ones."""

@@ -1,11 +1,17 @@
-"""How long each takes to reach EEGNet's final accuracy on the bundled flicker codes, from the same clean epochs."""
+"""How long each takes to reach EEGNet's final accuracy on block 5 of the flicker codes, from the same clean epochs.
 
+It is on the bundled person, and on all the flicker people if `EEG2VIDEO_TEST_DATA` names their folder.
+"""
+
+import os
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.peers.folds import Fold, score
+from benchmarks.peers.folds import Fold, people, score
 from benchmarks.speed.measure import Row, Timing, apart, timed
 from eeg2video_core import Recipe
 from eeg2video_core.config import PRESETS
@@ -17,44 +23,49 @@ from eeg2video_core.training.loop import Run
 from eeg2video_core.training.syllabus import Syllabus
 
 EEGNET = {"fine": True, "whiten": True, "high_pass": 4, "steps": 1000}  # as tuned in the peer benchmark
-EFFORTS = (0.01, 0.03, 0.1, 0.3, Recipe().effort)
+EFFORTS = (0.01, 0.1, Recipe().effort)
 
 
-def _fold() -> Fold:
-    return Fold("codes", bundled_study("flicker-codes"), "5")
-
-
-def eegnet() -> Timing:
+def _eegnet(fold: Fold) -> Timing:
     from benchmarks.peers.methods import network
 
-    fold = _fold()
     timing = timed(next, network("EEGNet", fold.task, EEGNET))
-    return replace(timing, result=score(timing.result[1], fold.targets(fold.test)))
+    return replace(timing, result=timing.result[1])
 
 
-def ours(target: float) -> Timing:
-    """The least effort that gets there, or else the default. Its result is the effort and the accuracy."""
-    fold = _fold()
+def _ours(fold: Fold, effort: float) -> Timing:
     final = replace(fold.parts.final, stimuli=None)  # classes alone, as for EEGNet
     syllabus = Syllabus.of([final], Backbone.load(), (128, 128))
     examples = syllabus.examples(final, fold.signal, fit_person(final, fold.signal).preprocessor)
-    train, validation = (
-        examples.take(torch.as_tensor(rows)) for rows in (fold.parts.training_rows, fold.parts.validation_rows)
-    )
+    parts = ([examples.take(torch.as_tensor(rows))] for rows in (fold.parts.training_rows, fold.parts.validation_rows))
+    timing = timed(Teacher(fold.signal, PRESETS["quick"], syllabus, Run(), effort).teach, *parts, [examples])
+    chosen = timing.result[0].predict(torch.as_tensor(fold.task.test)).class_logits.argmax(1)
+    return replace(timing, result=np.searchsorted(fold.classes, np.array(syllabus.classes)[chosen]))
+
+
+def _on_everyone(data: str | None, train: Callable[..., Timing], *arguments: float) -> Timing:
+    """The total time. Its result is the mean accuracy."""
+    studies = people("codes", Path(data)).values() if data else [bundled_study("flicker-codes")]
+    folds = [Fold("codes", study, "5") for study in studies]
+    timings = [train(fold, *arguments) for fold in folds]
+    accuracy = np.mean([score(each.result, fold.targets(fold.test)) for each, fold in zip(timings, folds, strict=True)])
+    return Timing(sum(each.seconds for each in timings), timings[-1].gigabytes, accuracy)
+
+
+def _row(data: str | None) -> Row:
+    """With the least effort that gets there, or else the default."""
+    baseline = apart(_on_everyone, data, _eegnet)
     for effort in EFFORTS:
-        teacher = Teacher(fold.signal, PRESETS["quick"], syllabus, Run(), effort)
-        timing = timed(teacher.teach, [train], [validation], [examples])
-        chosen = np.array(syllabus.classes)[
-            timing.result[0].predict(torch.as_tensor(fold.task.test)).class_logits.argmax(1)
-        ]
-        if (accuracy := score(np.searchsorted(fold.classes, chosen), fold.targets(fold.test))) >= target - 1e-9:
+        ours = apart(_on_everyone, data, _ours, effort)
+        if reached := ours.result >= baseline.result - 1e-9:
             break
-    return replace(timing, result=(effort, accuracy))
+    remark = f"EEGNet {baseline.result:.3f}; ours {ours.result:.3f} at effort {effort:g}" + ": not reached" * (
+        not reached
+    )
+    return Row(
+        f"Training to EEGNet's final accuracy, {'all people' if data else 'the bundled person'}", baseline, ours, remark
+    )
 
 
 def rows() -> list[Row]:
-    baseline = apart(eegnet)
-    timing = apart(ours, baseline.result)
-    effort, accuracy = timing.result
-    remark = f"EEGNet {baseline.result:.2f}; ours {accuracy:.2f} at effort {effort:g}"
-    return [Row("Training to EEGNet's final accuracy", baseline, timing, remark)]
+    return [_row(data) for data in dict.fromkeys([os.environ.get("EEG2VIDEO_TEST_DATA"), None])]
