@@ -48,7 +48,7 @@ class Video:
     size: Size
     stamps: np.ndarray  # each frame's time stamp, in order of display
     times: np.ndarray  # the same in seconds from the first, then the time when the last frame ends
-    codec: str
+    codec: str | None
 
     @classmethod
     def open(cls, path: Path) -> "Video":
