@@ -17,8 +17,9 @@ from tests.support.stable_diffusion import write_backbone
 pytestmark = pytest.mark.xdist_group("manual")
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LARGE = ("simulated", "flicker", "flicker-codes", "SEED-DV", "sub1")
 BRIEFLY = {
-    "train": ["--effort=0.002"],
+    "train": ["--effort=0.002", "--size", "32", "32"],
     "pretrain": ["--effort=0.00001"],
     "evaluate": ["--clips=2"],
     "decode": ["--limit=1"],
@@ -55,6 +56,8 @@ def test_every_command_runs_and_writes_what_it_names(table, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     assert {words[0] for words in commands()} >= {*BRIEFLY, "inspect", "score"}
     for words in commands():
+        if words[0] == "train" and "runs/sub1" not in words:  # one large study is enough
+            words = ["trials.csv" if word in LARGE else word for word in words]
         result = CliRunner().invoke(app, [*words, *BRIEFLY.get(words[0], ())])
         assert result.exit_code == 0, (words, result.exception, result.output)
         for option in {"--out", "--export"} & set(words):
