@@ -7,8 +7,9 @@ from eeg2video_core.config import Lesion, Signal
 from eeg2video_core.eeg.channels import SEED_DV
 from eeg2video_core.eeg.epoching import Cutter
 from eeg2video_core.eeg.filtering import band_pass
-from eeg2video_core.eeg.ica import find_artefacts
+from eeg2video_core.eeg.ica import Artefacts, find_artefacts
 from eeg2video_core.eeg.lesion import region_channels, silence
+from eeg2video_core.eeg.preprocessing import Preprocessor
 from eeg2video_core.eeg.readers import read_recording
 from eeg2video_core.eeg.stft import STFT
 from eeg2video_core.studies.simulated import Simulator
@@ -45,7 +46,7 @@ def test_the_stft_agrees_with_scipy(n_times, sfreq):
 def assert_blinks_go_and_alpha_stays(data, names, sfreq):
     artefacts = find_artefacts(np.array_split(data, 20, axis=1), names, sfreq)
     before = band_pass(data, sfreq, (1.0, 50.0))
-    after = before - artefacts.patterns @ artefacts.filters @ before
+    after = before - artefacts.patterns @ artefacts.sources(before, sfreq)
     front, back = names.index("Fp1"), [names.index(name) for name in ("O1", "Oz", "O2")]
     blinking = before[front] > np.quantile(before[front], 0.98)
     assert "eye" in artefacts.kinds
@@ -70,6 +71,15 @@ def test_ica_finds_the_eyes_and_muscle_in_a_whole_study(person):
     study = Simulator(person).study().take(slice(1200))
     kinds = find_artefacts(study.cut(study.signal()).stretches(), SEED_DV, 200).kinds
     assert kinds.count("eye") == 1 and 2 <= kinds.count("muscle") <= 4
+
+
+def test_removing_muscle_keeps_the_slow_waves_under_it():
+    under_muscle, times = np.eye(3)[:1], np.arange(400) / 200
+    slow, fast = (np.tile(np.sin(2 * np.pi * hz * times), (3, 1)) for hz in (6, 35))
+    cleaner = Preprocessor(200, Artefacts(under_muscle, under_muscle.T, ("muscle",)), np.ones(3))
+    cleaned = cleaner.remove_artefacts(slow + fast)[:, 40:-40]
+    np.testing.assert_allclose(cleaned[0], slow[0, 40:-40], atol=0.02)
+    np.testing.assert_allclose(cleaned[1:], (slow + fast)[1:, 40:-40])
 
 
 def test_a_missing_channel_is_interpolated_from_its_neighbours():

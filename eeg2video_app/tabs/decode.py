@@ -68,7 +68,7 @@ class DecodeTab:
                 4,
                 step=0.25,
                 label="Simulated noise",
-                info="0 is clean, and 3 is as hard as SEED-DV. The clips stay convincing while they stop being right.",
+                info="0 is clean, and 4 is as hard as SEED-DV. The clips stay convincing while they stop being right.",
             )
             add("motion", gr.Radio, ["predicted", "slow", "fast"], label="Motion")
             add("guidance", gr.Slider, 1, 8, step=0.5, label="Guidance")

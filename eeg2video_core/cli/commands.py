@@ -180,7 +180,7 @@ def score(
 def simulate(
     out: Annotated[Path, Option(help="A new folder.")],
     people: Annotated[int, Option(help="361 MB each.")] = 1,
-    noise: Annotated[float, Option(help="0 is clean, 1 the demo's level, 3 as hard as SEED-DV.")] = 1.0,
+    noise: Annotated[float, Option(help="0 is clean, 1 the demo's level, 4 as hard as SEED-DV.")] = 1.0,
     videos: Annotated[bool, Option(help="Also write the seven block videos.")] = True,
 ) -> None:
     """Write a simulated study in the layout of SEED-DV's download."""

@@ -14,16 +14,24 @@ from eeg2video_core.eeg.filtering import band_pass
 
 MOST_COMPONENTS = 20
 MOST_SAMPLES = 20_000
+MUSCLE_ABOVE = 15.0  # Hz. Below it, a muscle component is mostly the brain under that muscle
 FEWEST_CHANNELS = 6  # with fewer, a component cannot hold an artefact alone, and removing one removes signal
 
 
 @dataclass(frozen=True)
 class Artefacts:
-    """The components to remove: cleaned = x − patterns @ filters @ x."""
+    """The components to remove: cleaned = x − patterns @ sources(x)."""
 
     filters: np.ndarray  # (components, channels)
     patterns: np.ndarray  # (channels, components)
     kinds: tuple[str, ...]  # "eye" or "muscle"
+
+    def sources(self, x: np.ndarray, sfreq: float) -> np.ndarray:
+        """What is removed of each component, (..., components, n_times)."""
+        sources, muscle = self.filters.astype(np.float32) @ x, np.array([kind == "muscle" for kind in self.kinds], bool)
+        if muscle.any():
+            sources[..., muscle, :] = band_pass(sources[..., muscle, :], sfreq, (MUSCLE_ABOVE, sfreq))
+        return sources
 
 
 def _kind(pattern: np.ndarray, source: np.ndarray, places: np.ndarray, sfreq: float) -> str | None:

@@ -26,8 +26,7 @@ class Preprocessor:
         return cls(signal.sfreq, artefacts, np.median(cleaned.std(axis=-1), axis=0).clip(min=1e-9))
 
     def remove_artefacts(self, filtered: np.ndarray) -> np.ndarray:
-        filters, patterns = self.artefacts.filters.astype(np.float32), self.artefacts.patterns.astype(np.float32)
-        return filtered - patterns @ (filters @ filtered)
+        return filtered - self.artefacts.patterns.astype(np.float32) @ self.artefacts.sources(filtered, self.sfreq)
 
     def z_score(self, cleaned: np.ndarray) -> np.ndarray:
         return (cleaned / self.scale[:, None].astype(np.float32)).clip(-LIMIT, LIMIT)

@@ -45,6 +45,7 @@ def ica_components(exhibit: Exhibit, focus: Focus) -> go.Figure:
     grid = panels(
         2, len(shown), [artefacts.kinds[index] for index in shown], row_heights=[0.6, 0.4], vertical_spacing=0.06
     )
+    sources = artefacts.sources(exhibit.filtered, exhibit.signal.sfreq)
     for column, index in enumerate(shown, 1):
         pattern = artefacts.patterns[:, index]
         peak = np.abs(pattern).argmax()
@@ -58,7 +59,7 @@ def ica_components(exhibit: Exhibit, focus: Focus) -> go.Figure:
             zmin=-1,
             zmax=1,
         )
-        removed = 1e6 * pattern[peak] * (artefacts.filters[index] @ exhibit.filtered)
+        removed = 1e6 * pattern[peak] * sources[index]
         grid.add_scatter(
             x=exhibit.times, y=removed, line={"color": BLUE, "width": 1.2}, showlegend=False, row=2, col=column
         )

@@ -8,7 +8,7 @@ from eeg2video_core.studies.protocol import CLIP_SAMPLES, SFREQ
 from eeg2video_core.studies.scenes import FRAME_TIMES, SIZE, Scene
 
 # Microvolts at the scalp, for a drive of 1.
-BRIGHTNESS, COLOUR, MOTION, OBJECT = 46.0, 80.0, 4.0, 2.92
+BRIGHTNESS, COLOUR, MOTION, OBJECT = 46.0, 80.0, 4.0, 2.25
 BACKGROUND, ALPHA, BLINK, MUSCLE = 17.0, 3.2, 65.0, 2.5
 BLINKS_PER_SECOND = 0.2
 _OPPONENT = np.array([[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]])  # brightness, red–green, blue–yellow

@@ -16,7 +16,7 @@ from eeg2video_core.studies.seed_dv import protocol_trials
 from eeg2video_core.studies.study import Clips, Study
 from eeg2video_core.video import Size, resized
 
-DEFAULT_NOISE, HARD_NOISE = 1.0, 3.0  # 0 is clean. At the hard level a linear model does as badly as on SEED-DV
+DEFAULT_NOISE, HARD_NOISE = 1.0, 4.0  # 0 is clean. At the hard level a linear model does as badly as on SEED-DV
 MOST_NOISE = 20.0
 _FADE = 100  # samples over which one slot's background fades into the next, during the cue
 
