@@ -4,7 +4,8 @@ import torch
 from sklearn.linear_model import RidgeCV
 
 from eeg2video_core.config import Signal
-from eeg2video_core.training.calibration import logit_weights
+from eeg2video_core.models.shortcut import NEGLIGIBLE, SLIPS
+from eeg2video_core.training.calibration import logit_weights, slip_odds
 from eeg2video_core.training.decoder_loss import Examples
 from eeg2video_core.training.shortcut import PENALTIES, ridge, solve_shortcut, templates
 
@@ -14,11 +15,10 @@ SIGNAL = Signal(ch_names=("O1", "O2", "P3", "P4"), sfreq=128, window=(0, 0.5))
 @pytest.mark.parametrize("shape", [(60, 8), (20, 50)])
 def test_ridge_agrees_with_scikit_learn(shape):
     torch.manual_seed(0)
-    x = torch.randn(shape).double()
-    x -= x.mean(0)
+    x = torch.randn(shape).double() + 2
     y = x[:, :3] * torch.tensor([2, 0.5, 0.2]) + torch.randn(len(x), 3) + 1
     weights, biases = ridge(x, y)
-    expected = RidgeCV((PENALTIES * x.square().sum() / len(x)).numpy(), alpha_per_target=True).fit(x, y)
+    expected = RidgeCV((PENALTIES * x.var(0, correction=0).sum()).numpy(), alpha_per_target=True).fit(x, y)
     np.testing.assert_allclose(x @ weights.T + biases, expected.predict(x), atol=1e-4)
 
 
@@ -55,9 +55,42 @@ def test_a_stimulus_that_was_shown_repeatedly_is_recognised():
 
 def test_a_burst_in_one_epoch_is_turned_down():
     examples = repeated_stimuli(1)
-    stem, x = solve_shortcut(SIGNAL, examples, 0).stem, examples.eeg()[:20]
+    stem, x = solve_shortcut(SIGNAL, examples, 0).readers["video"].stem, examples.eeg()[:20]
     burst = 20 * torch.randn(20, 4, 1) * torch.randn(20, 1, 64)
     assert stem.steadied(x + burst).std() < 1.5 * stem.steadied(x).std() < 0.3 * (stem.loudness @ (x + burst)).std()
+
+
+def calibrated(waves):
+    """A shortcut for classes that evoke these waves, and a function that makes 200 epochs which come late."""
+
+    def clips(late=0):
+        label = torch.arange(200) % len(waves)
+        x = waves.roll(late, -1)[label, None] * torch.tensor([[1], [0.5], [0], [-1]]) + torch.randn(200, 4, 64)
+        return Examples(lambda rows: x[rows], torch.arange(200), torch.eye(len(waves))[label], label, *[None] * 4)
+
+    shortcut = solve_shortcut(SIGNAL, clips(), len(waves))
+    shortcut.slip_odds = slip_odds(shortcut, clips())
+    return shortcut, clips
+
+
+def accuracy(shortcut, clips):
+    return (shortcut.read(clips.eeg())["classes"].argmax(1) == clips.label).float().mean()
+
+
+@pytest.mark.parametrize("late", [-3, 2])
+def test_an_onset_that_is_off_by_a_frame_of_the_screen_is_forgiven(late):
+    torch.manual_seed(0)
+    shortcut, clips = calibrated(torch.randn(8, 64))
+    assert accuracy(shortcut, clips(late)) > 0.95
+    shortcut.slip_odds[SLIPS != 0] = NEGLIGIBLE
+    assert accuracy(shortcut, clips(late)) < 0.5
+
+
+def test_classes_that_differ_only_in_timing_stay_apart():
+    torch.manual_seed(0)
+    code = torch.randn(64)
+    shortcut, clips = calibrated(torch.stack([code.roll(2 * each) for each in range(8)]))
+    assert accuracy(shortcut, clips()) == 1
 
 
 def test_calibration_finds_the_true_temperature_and_ignores_a_guesser():

@@ -21,7 +21,7 @@ from eeg2video_core.models.device import BUILDING
 from eeg2video_core.models.encoder import Encoder
 from eeg2video_core.models.motion_adapter import attach_motion_adapter
 from eeg2video_core.models.paths import MotionPath, SemanticPath, StructuralPath
-from eeg2video_core.models.shortcut import Shortcut, SteadyStem
+from eeg2video_core.models.shortcut import Reader, Shortcut, SteadyStem
 from eeg2video_core.storage import save_tensors, under
 
 OWN_BACKBONE = "backbone"
@@ -59,6 +59,16 @@ def round_to_stored(state: dict[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
+def _shortcut(info: CheckpointInfo, state: dict[str, Tensor]) -> Shortcut:
+    readers = {}
+    for name in ("label", "video"):
+        if own := under(f"readers.{name}.", state):
+            biases = ((key, value) for key, value in under("read_outs.", own).items() if key.endswith(".bias"))
+            sizes = {key.removesuffix(".bias"): len(value) for key, value in biases}
+            readers[name] = Reader(SteadyStem(info.signal), len(own["kept"]), sizes)
+    return Shortcut(info.signal, readers, state["layouts"].float())
+
+
 def _decoder(info: CheckpointInfo, state: dict[str, Tensor]) -> Decoder:
     def basis(path: str) -> Basis:
         return Basis(tuple(state[f"{path}.basis.mean"].shape), len(state[f"{path}.basis.scales"]))
@@ -75,12 +85,7 @@ def _decoder(info: CheckpointInfo, state: dict[str, Tensor]) -> Decoder:
         None if "structural" in off else StructuralPath(width, basis("structural")),
         None if "motion" in off else MotionPath(width),
     )
-    for person in range(len(info.people)):
-        own = under(f"shortcuts.{person}.", state)
-        sizes = {
-            key.removesuffix(".bias"): len(value) for key, value in under("read_outs.", own).items() if "bias" in key
-        }
-        decoder.shortcuts.append(Shortcut(SteadyStem(info.signal), len(own["kept"]), sizes))
+    decoder.shortcuts.extend(_shortcut(info, under(f"shortcuts.{person}.", state)) for person in range(len(info.people)))
     decoder.load_state_dict(state)
     return decoder.requires_grad_(False).eval()
 

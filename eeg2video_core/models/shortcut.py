@@ -1,7 +1,10 @@
-"""The shortcut round the Transformer: a stem and linear read-outs, all solved in closed form.
+"""The shortcut round the Transformer: stems and linear read-outs, all solved in closed form.
 
 On a few hundred noisy clips a network cannot beat it. Validation data decide how far each of the two is trusted.
 """
+
+from collections.abc import Sequence
+from itertools import compress
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +14,9 @@ from eeg2video_core.models.prediction import Prediction
 from eeg2video_core.models.stem import Stem
 
 SHARPNESSES = (0.5, 1.0, 2.0)  # how boldly a known stimulus is recognised; validation mixes these too
-STEADYING = (
-    0.3  # the share of an epoch's own covariance in its whitening, up to 8 channels; more are harder to estimate
-)
+STEADYING = 0.3  # the share of an epoch's own covariance in its whitening, up to 8 channels; more are harder to judge
+SLIPS = torch.arange(-4, 5) / 120  # seconds by which a logged onset may be wrong: up to two frames of a screen
+NEGLIGIBLE = -20.0  # log odds
 
 
 class SteadyStem(Stem):
@@ -37,37 +40,63 @@ class SteadyStem(Stem):
     def steadied(self, x: Tensor) -> Tensor:
         share = STEADYING * min(1, 8 / x.shape[1])
         mixed = share * self.covariances(x) + (1 - share) * torch.eye(x.shape[1], device=x.device)
-        return torch.linalg.solve(mixed, self.loudness @ x)
+        return torch.linalg.solve(mixed, self.loudness.expand_as(mixed)) @ x
 
     def spectrum(self, sources: Tensor) -> Tensor:
         return torch.einsum("fkl,nltpf->nktpf", self.cancel, self.stft(sources))
 
 
-class Shortcut(nn.Module):
-    """`outputs` gives the size of each read-out that there is: `classes`, `motion`, `layout` and `stimuli`."""
+class Reader(nn.Module):
+    """A stem, the features that are kept of it, and read-outs of the given sizes."""
 
-    kept: Tensor  # which of the patches' numbers are read
-    layouts: Tensor  # the mean c_vis of each stimulus that training showed repeatedly, (stimuli, rank)
-    class_trust: Tensor
-    motion_trust: Tensor
-    layout_trust: Tensor  # for each guess of the layout
+    kept: Tensor
 
     def __init__(self, stem: SteadyStem, n_features: int, outputs: dict[str, int]) -> None:
         super().__init__()
         self.stem = stem
         self.read_outs = nn.ModuleDict({name: nn.Linear(n_features, size) for name, size in outputs.items()})
         self.register_buffer("kept", torch.zeros(n_features, dtype=torch.long))
-        self.register_buffer("layouts", torch.zeros(outputs.get("stimuli", 0), outputs.get("layout", 0)))
+
+    def forward(self, x: Tensor, shifts: Sequence[int] = (0,)) -> dict[str, Tensor]:
+        """Each read-out's answer with the epochs shifted by so many samples, (n, outputs, shifts)."""
+        steadied = self.stem.steadied(x)
+        features = torch.stack([self.stem(steadied.roll(by, -1))[0].flatten(1)[:, self.kept] for by in shifts], dim=1)
+        return {name: layer(features).mT for name, layer in self.read_outs.items()}
+
+
+class Shortcut(nn.Module):
+    """The reader `label` tells `classes`. The reader `video` tells `motion`, `layout` and known `stimuli`.
+
+    They are apart because the response to light is so much stronger that it would take every filter.
+    """
+
+    slip_odds: Tensor  # the log odds of each slip, against none
+    layouts: Tensor  # the mean c_vis of each stimulus that training showed repeatedly, (stimuli, rank)
+    class_trust: Tensor
+    motion_trust: Tensor
+    layout_trust: Tensor  # for each guess of the layout
+
+    def __init__(self, signal: Signal, readers: dict[str, Reader], layouts: Tensor) -> None:
+        super().__init__()
+        self.readers = nn.ModuleDict(readers)
+        self.slips: list[int] = (SLIPS * signal.sfreq).round().long().tolist()  # in samples
+        self.register_buffer("slip_odds", NEGLIGIBLE * (SLIPS != 0))
+        self.register_buffer("layouts", layouts)
         self.register_buffer("class_trust", torch.ones(()))
         self.register_buffer("motion_trust", torch.ones(()))
         self.register_buffer("layout_trust", torch.eye(1 + len(SHARPNESSES))[0])
 
     def read(self, x: Tensor) -> dict[str, Tensor]:
         """Each read-out's answer. That of `layout` is several guesses, (n, rank, guesses)."""
-        features = self.stem(self.stem.steadied(x))[0].flatten(1)[:, self.kept]
-        said = {name: layer(features) for name, layer in self.read_outs.items()}
+        said = {}
+        if "video" in self.readers:
+            said = {name: answer[..., 0] for name, answer in self.readers["video"](x).items()}
+        if "label" in self.readers:
+            possible = self.slip_odds > NEGLIGIBLE
+            slipped = self.readers["label"](x, list(compress(self.slips, possible.tolist())))["classes"]
+            said["classes"] = (slipped + self.slip_odds[possible]).logsumexp(-1)
         if "layout" in said:
-            evidence = said.pop("stimuli", features[:, :0])
+            evidence = said.pop("stimuli", said["layout"][:, :0])
             recognised = [(evidence * each).softmax(-1) @ self.layouts for each in SHARPNESSES]
             said["layout"] = torch.stack([said["layout"], *recognised], dim=-1)
         return said

@@ -8,7 +8,7 @@ from eeg2video_core.studies.protocol import CLIP_SAMPLES, SFREQ
 from eeg2video_core.studies.scenes import FRAME_TIMES, SIZE, Scene
 
 # Microvolts at the scalp, for a drive of 1.
-BRIGHTNESS, COLOUR, MOTION, OBJECT = 46.0, 80.0, 4.0, 2.25
+BRIGHTNESS, COLOUR, MOTION, OBJECT = 46.0, 80.0, 4.0, 2.7
 BACKGROUND, ALPHA, BLINK, MUSCLE = 17.0, 3.2, 65.0, 2.5
 BLINKS_PER_SECOND = 0.2
 _OPPONENT = np.array([[0.3, 0.59, 0.11], [1, -1, 0], [-0.5, -0.5, 1]])  # brightness, red–green, blue–yellow
@@ -30,8 +30,8 @@ def _response(drive: np.ndarray, latency: float, width: float) -> np.ndarray:
     return signal.fftconvolve(steps, kernel[None], axes=1)[:, :CLIP_SAMPLES]
 
 
-def evoked(who: Person, scene: Scene) -> np.ndarray:
-    """The response to one clip, (channels, 400), in microvolts."""
+def evoked(who: Person, scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """The response to one clip, (channels, 400), in microvolts. That to the object waxes and wanes with attention."""
     side = SIZE // FIELD
     patches = scene.frames()[:, 1 : 1 + side * FIELD : 3, 1 : 1 + side * FIELD : 3]
     patches = patches.reshape(-1, FIELD, side // 3, FIELD, side // 3, 3).mean(axis=(2, 4))
@@ -41,11 +41,12 @@ def evoked(who: Person, scene: Scene) -> np.ndarray:
     across, down = np.array(scene.travel) / 38
     energy = np.maximum([-across, across, -down, down], 0) + 0.3 * np.hypot(across, down)
     moving = np.arange(len(FRAME_TIMES))[None] / 2 * energy[:, None]
+    attention = 2 * rng.beta(2.5, 2.5)
     return (
         BRIGHTNESS * who.brightness @ _response(brightness, 0.09 + who.latency, 0.014)
         + COLOUR * who.colour @ _response(colour, 0.125 + who.latency, 0.018)
         + MOTION * who.motion @ _response(moving, 0.17 + who.latency, 0.02)
-        + OBJECT * who.objects @ who.object_responses[scene.concept]
+        + OBJECT * attention * who.objects @ who.object_responses[scene.concept]
     )
 
 

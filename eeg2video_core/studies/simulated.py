@@ -60,7 +60,9 @@ class Simulator:
         for nth in range(CLIPS_PER_SLOT):
             first = protocol.first_sample(nth)
             if first < stop and start < first + protocol.CLIP_SAMPLES:
-                response = brain.evoked(head.person(self.person), scene(block, slot * CLIPS_PER_SLOT + nth))
+                clip = slot * CLIPS_PER_SLOT + nth
+                rng = np.random.default_rng([0x5EED, 3, self.person, block, clip])
+                response = brain.evoked(head.person(self.person), scene(block, clip), rng)
                 data[:, first : first + protocol.CLIP_SAMPLES] += response / max(self.noise, 1)
         return data[:, start:stop]
 

@@ -9,19 +9,36 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from eeg2video_core.models.prediction import Prediction
+from eeg2video_core.models.shortcut import SLIPS, Shortcut
 from eeg2video_core.training.decoder_loss import Examples
 
-WEIGHTS = torch.cartesian_prod(*[torch.logspace(-2, 0.7, 19)] * 2)
+SCALES = torch.logspace(-2, 0.7, 19)
+WEIGHTS = torch.cartesian_prod(SCALES, SCALES)
+SLIP_ODDS = -torch.tensor([2.0, 4.0, 8.0, 100.0])[:, None] * (SLIPS / SLIPS[SLIPS > 0].min()).abs().sqrt()
 
 
-def logit_weights(logits: Tensor, labels: Tensor) -> Tensor:
-    """For two sets of logits (n, classes, 2): their weights' posterior mean, which few clips cannot push to an extreme.
+def _log_likelihoods(logits: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
+    """Of each row of `weights`, which mixes the logits (n, classes, sets).
 
     As in Platt's scaling, n clips cannot prove an error rate below about 1 / n.
     """
     options = {"label_smoothing": 1 / (len(labels) + 2), "ignore_index": -1, "reduction": "sum"}
-    losses = torch.stack([F.cross_entropy(logits @ each, labels, **options) for each in WEIGHTS])  # type: ignore[arg-type]
-    return (-losses).softmax(0) @ WEIGHTS
+    return -torch.stack([F.cross_entropy(logits @ each, labels, **options) for each in weights])  # type: ignore[arg-type]
+
+
+def logit_weights(logits: Tensor, labels: Tensor) -> Tensor:
+    """For two sets of logits (n, classes, 2): their weights' posterior mean, which few clips cannot push far."""
+    return _log_likelihoods(logits, WEIGHTS, labels).softmax(0) @ WEIGHTS
+
+
+def slip_odds(shortcut: Shortcut, validation: Examples) -> Tensor:
+    """How far onsets are doubted. Where a shift turns one class into another, the clips rule all doubt out."""
+    if validation.label is None:
+        return shortcut.slip_odds
+    slipped = shortcut.readers["label"](validation.eeg(), shortcut.slips)["classes"]
+    logits = ((slipped + odds).logsumexp(-1, keepdim=True) for odds in SLIP_ODDS)
+    evidence = torch.stack([_log_likelihoods(each, SCALES[:, None], validation.label).logsumexp(0) for each in logits])
+    return (evidence.log_softmax(0)[:, None] + SLIP_ODDS).logsumexp(0)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from eeg2video_core.models.shortcut import Shortcut
 from eeg2video_core.models.stem import Stem
 from eeg2video_core.progress import track
 from eeg2video_core.studies.study import spread
-from eeg2video_core.training.calibration import calibrate
+from eeg2video_core.training.calibration import calibrate, slip_odds
 from eeg2video_core.training.decoder_loss import DecoderLoss, Examples, path_loss
 from eeg2video_core.training.loop import Run, fit
 from eeg2video_core.training.shortcut import solve_shortcut
@@ -132,7 +132,10 @@ class Teacher:
         adapted = _with_lora(decoder) if self.start else None
         trained = [weight for weight in decoder.parameters() if weight.requires_grad]
         self._fit("encoder, first fit", decoder, train, 1, validation)
-        said = [each.read(clips.eeg()) for each, clips in zip(self._shortcuts(train), validation, strict=True)]
+        said = []
+        for shortcut, clips in zip(first := self._shortcuts(train), validation, strict=True):
+            shortcut.slip_odds = slip_odds(shortcut, clips)
+            said.append(shortcut.read(clips.eeg()))
         joined = {name: torch.cat([each[name] for each in said]) for name in said[0]}
         calibration = calibrate(Prediction.joined(_predict(decoder, validation)), joined, validation)
 
@@ -142,8 +145,8 @@ class Teacher:
         if adapted:
             adapted.merge_and_unload()
         decoder.load_state_dict(calibration.decoder, strict=False)
-        for shortcut in self._shortcuts(final):
-            shortcut.load_state_dict(calibration.shortcut, strict=False)
+        for shortcut, earlier in zip(self._shortcuts(final), first, strict=True):
+            shortcut.load_state_dict(calibration.shortcut | {"slip_odds": earlier.slip_odds}, strict=False)
             decoder.shortcuts.append(shortcut.to(self.run.device))
         stem = deepcopy(decoder.encoder.stem(0)).cpu()
         return decoder, source_response(stem, *final[0].sample(self.signal)), calibration.shares

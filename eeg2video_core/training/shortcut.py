@@ -1,10 +1,15 @@
 """Solve one person's shortcut."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from eeg2video_core.config import Signal
-from eeg2video_core.models.shortcut import Shortcut, SteadyStem
+from eeg2video_core.models.shortcut import Reader, Shortcut, SteadyStem
 from eeg2video_core.training.decoder_loss import Examples
 from eeg2video_core.training.stem_start import start_filters, start_gains, start_stem
 
@@ -45,11 +50,12 @@ def _means(values: Tensor, kinds: Tensor, count: int) -> Tensor:
 
 
 def templates(x: Tensor, kinds: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Weights and biases of each kind's log-likelihood, for centred features x.
+    """Weights and biases of each kind's log-likelihood, but for a term in x's own energy.
 
     This is shrinkage LDA, with each kind's mean freed of its own noise: along every direction, the means shrink by the
     share of their spread that so few examples would cause by chance.
     """
+    x = x - (centre := x.mean(0))
     means, repeats = _means(x, kinds, count), torch.bincount(kinds, minlength=count)
     residuals, eye = x - means[kinds], torch.eye(x.shape[1])
     within = residuals.T @ residuals / max(1, len(x) - int((repeats > 0).sum()))
@@ -59,11 +65,13 @@ def templates(x: Tensor, kinds: Tensor, count: int) -> tuple[Tensor, Tensor]:
     directions = directions @ whiten
     chance = (directions @ within * directions).sum(1) * (1 / repeats[repeats > 0]).sum()
     cleaned = weights * strengths * (1 - chance / strengths.square().clamp(min=1e-12)).clamp(min=0.02)
-    return cleaned @ directions, -0.5 * cleaned.square().sum(1)
+    shared, own = centre @ whiten.T @ whiten, cleaned @ directions  # what all kinds share tells when the clip began
+    return shared + own, -0.5 * cleaned.square().sum(1) - (shared + own) @ centre
 
 
 def ridge(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Weights and biases for centred features x. Each output has the penalty with its least leave-one-out error."""
+    """Weights and biases. Each output has the penalty with its least leave-one-out error."""
+    x = x - (centre := x.mean(0))
     mean, wide = y.mean(0), len(x) < x.shape[1]
     energy, axes = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
     kept = energy > 1e-6 * energy[-1]
@@ -73,7 +81,8 @@ def ridge(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     leverage = (1 / len(x) + shares @ axes.square().T).clamp(max=1 - 1e-4)
     errors = (y - mean - axes @ (shares[..., None] * along)) / (1 - leverage[..., None])  # (penalties, n, outputs)
     best = errors.square().mean(1).argmin(0)
-    return (axes @ (along / (energy + penalties[best]).T)).T @ x, mean
+    weights = (axes @ (along / (energy + penalties[best]).T)).T @ x
+    return weights, mean - weights @ centre
 
 
 def _repeated(examples: Examples) -> Tensor | None:
@@ -86,26 +95,37 @@ def _repeated(examples: Examples) -> Tensor | None:
     return None
 
 
-@torch.no_grad()
-def solve_shortcut(signal: Signal, examples: Examples, n_classes: int) -> Shortcut:
+def _reader(signal: Signal, examples: Examples, solvers: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]]) -> Reader:
     stem = _steady_stem(signal, *examples.sample(signal))
     chunks = (examples.take(rows).eeg() for rows in torch.arange(len(examples)).split(CHUNK))
     patches = (stem(stem.steadied(x))[0].flatten(1) for x in chunks)
     first = next(patches)
     kept = first.square().mean(0).argsort(descending=True)[:FEATURES]  # the gains make the telling ones large
     x = torch.cat([first[:, kept], *(each[:, kept] for each in patches)])
-    x, solved, layouts = x - (centre := x.mean(0)), {}, None
+    solved = {name: solve(x) for name, solve in solvers.items()}
+    reader = Reader(stem, len(kept), {name: len(biases) for name, (_, biases) in solved.items()})
+    reader.kept = kept
+    for name, (weights, biases) in solved.items():
+        reader.read_outs[name].load_state_dict({"weight": weights, "bias": biases})
+    return reader
+
+
+@torch.no_grad()
+def solve_shortcut(signal: Signal, examples: Examples, n_classes: int) -> Shortcut:
+    readers, solvers, layouts = {}, {}, torch.zeros(0, 0)
     if examples.label is not None:
-        solved["classes"] = templates(x, examples.label, n_classes)
+        recurring = n_classes * FEWEST_REPEATS <= len(examples)
+        by_class = replace(examples, design=F.one_hot(examples.label).float()) if recurring else examples
+        readers["label"] = _reader(
+            signal, by_class, {"classes": partial(templates, kinds=examples.label, count=n_classes)}
+        )
     if examples.fast is not None:
-        solved["motion"] = templates(x, examples.fast, 2)
+        solvers["motion"] = partial(templates, kinds=examples.fast, count=2)
     if examples.layout is not None:
-        solved["layout"] = ridge(x, examples.layout)
+        solvers["layout"], layouts = partial(ridge, y=examples.layout), examples.layout[:0]
         if (stimuli := _repeated(examples)) is not None:
             layouts = _means(examples.layout, stimuli, int(stimuli.max()) + 1)
-            solved["stimuli"] = templates(x, stimuli, len(layouts))
-    shortcut = Shortcut(stem, len(kept), {name: len(biases) for name, (_, biases) in solved.items()})
-    shortcut.kept, shortcut.layouts = kept, shortcut.layouts if layouts is None else layouts
-    for name, (weights, biases) in solved.items():
-        shortcut.read_outs[name].load_state_dict({"weight": weights, "bias": biases - weights @ centre})
-    return shortcut.requires_grad_(False).eval()
+            solvers["stimuli"] = partial(templates, kinds=stimuli, count=len(layouts))
+    if solvers:
+        readers["video"] = _reader(signal, examples, dict(solvers))
+    return Shortcut(signal, readers, layouts).requires_grad_(False).eval()
