@@ -85,7 +85,9 @@ def _decoder(info: CheckpointInfo, state: dict[str, Tensor]) -> Decoder:
         None if "structural" in off else StructuralPath(width, basis("structural")),
         None if "motion" in off else MotionPath(width),
     )
-    decoder.shortcuts.extend(_shortcut(info, under(f"shortcuts.{person}.", state)) for person in range(len(info.people)))
+    decoder.shortcuts.extend(
+        _shortcut(info, under(f"shortcuts.{person}.", state)) for person in range(len(info.people))
+    )
     decoder.load_state_dict(state)
     return decoder.requires_grad_(False).eval()
 

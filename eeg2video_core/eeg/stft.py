@@ -16,12 +16,15 @@ class STFT(nn.Module):
     """Hann windows a quarter of the epoch long, centred on `columns` even steps, with zeros beyond the ends.
 
     It is a matrix product, so any frequencies can be asked for. By default they are the FFT's, up to the band's edge.
+    The window is a sine to the power `taper`. With 1 in place of Hann's 2, every moment has the same weight in all.
     """
 
     freqs: Tensor
     kernel: Tensor
 
-    def __init__(self, n_times: int, sfreq: float, columns: int = GRID, freqs: tuple[float, ...] | None = None) -> None:
+    def __init__(
+        self, n_times: int, sfreq: float, columns: int = GRID, freqs: tuple[float, ...] | None = None, taper: int = 2
+    ) -> None:
         super().__init__()
         self.length = 2 * math.ceil(n_times / GRID)
         bins = torch.fft.rfftfreq(self.length, 1 / sfreq)
@@ -30,7 +33,7 @@ class STFT(nn.Module):
         inside = (torch.arange(n_times)[:, None] - centres + self.length // 2)[
             ..., None
         ].double()  # (n_times, columns, 1)
-        window = torch.sin(math.pi * inside / self.length) ** 2 * (inside >= 0) * (inside < self.length)
+        window = torch.sin(math.pi * inside / self.length) ** taper * (inside >= 0) * (inside < self.length)
         phase = -2 * math.pi * inside * self.freqs / sfreq
         kernel = torch.stack([window * phase.cos(), window * phase.sin()], dim=2) / (self.length / 2)
         self.register_buffer("kernel", kernel.float(), persistent=False)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from eeg2video_core.config import Signal
+from eeg2video_core.eeg.stft import STFT
 from eeg2video_core.models.prediction import Prediction
 from eeg2video_core.models.stem import Stem
 
@@ -28,6 +29,7 @@ class SteadyStem(Stem):
 
     def __init__(self, signal: Signal) -> None:
         super().__init__(signal)
+        self.stft = STFT(signal.n_times, signal.sfreq, taper=1)
         self.register_buffer("loudness", self.whiten.clone())
         self.register_buffer("emphasis", torch.zeros_like(self.stft.freqs))
         self.register_buffer("cancel", torch.eye(len(self.filters)).repeat(len(self.emphasis), 1, 1))

@@ -95,7 +95,9 @@ def _repeated(examples: Examples) -> Tensor | None:
     return None
 
 
-def _reader(signal: Signal, examples: Examples, solvers: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]]) -> Reader:
+def _reader(
+    signal: Signal, examples: Examples, solvers: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]]
+) -> Reader:
     stem = _steady_stem(signal, *examples.sample(signal))
     chunks = (examples.take(rows).eeg() for rows in torch.arange(len(examples)).split(CHUNK))
     patches = (stem(stem.steadied(x))[0].flatten(1) for x in chunks)

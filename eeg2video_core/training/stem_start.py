@@ -6,8 +6,7 @@ from torch import Tensor
 from eeg2video_core.models.stem import Stem
 
 SHRINKAGE = 0.002
-GAIN_POWER = 0.7
-GAIN_FLOOR = 0.01
+GAIN_FLOOR = 0.002
 ALIGNED = 4  # rows of filters that are matched between people; the later ones carry little
 
 
@@ -62,14 +61,18 @@ def start_filters(stem: Stem, x: Tensor, targets: Tensor) -> None:
 
 @torch.no_grad()
 def start_gains(stem: Stem, x: Tensor, targets: Tensor) -> None:
-    """Each source's gain at a frequency grows with its signal-to-noise ratio there."""
+    """Each source's gain at a frequency grows with its signal-to-noise ratio there.
+
+    It is Wiener's: the signal's amplitude, less where the ratio is no more than so few clips would show by chance.
+    """
     design, sources = _orthonormal(targets), stem.sources(x)
     planes = stem.planes(sources)
     phase, power = _explained(planes[..., :2, :], design, (1, 2)), _explained(planes[..., 2:, :], design, (1,))
     ratios = torch.cat([phase, phase, power], dim=-2)
     map_ratios = _explained(stem.spectrogram(sources), design, (1,)) / 8  # its eight columns a patch say the same
-    top = ratios.max().clamp(min=1e-8)
-    gain, map_gain = ((each / top + GAIN_FLOOR**2) ** GAIN_POWER for each in (ratios, map_ratios))
+    doubt = 0.5 * max(1, design.shape[1]) / len(design)
+    gains = [each / (each + doubt).sqrt() for each in (ratios, map_ratios)]
+    gain, map_gain = (each / gains[0].max().clamp(min=1e-8) + GAIN_FLOOR for each in gains)
     size = (gain.square().sum() / 8 / stem.n_features).sqrt() * 2
     stem.gain.copy_(gain / size)
     stem.map_gain.copy_(map_gain / size)
