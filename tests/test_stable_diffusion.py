@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -131,6 +133,23 @@ def test_the_safety_checker_blacks_out_what_it_objects_to(folder, tmp_path, stri
     add_safety_checker(copy, strict)
     frames = np.full((6, 32, 32, 3), 200, np.uint8)
     np.testing.assert_array_equal(load_safety_checker(str(copy))(frames), frames * (not strict))
+
+
+_IN_THE_PAGES_PROCESS = """
+import sys, numpy
+from eeg2video_core.importing import import_page
+import_page()
+assert not {"peft", "transformers"} & set(sys.modules)
+from eeg2video_core.models import backbone, motion_adapter, safety
+unet = backbone.Backbone.load(sys.argv[1]).unet
+motion_adapter.attach_motion_adapter(unet, sys.argv[1] + "/adapter")
+assert not safety.load_safety_checker(sys.argv[1])(numpy.full((6, 32, 32, 3), 200, numpy.uint8)).any()
+"""
+
+
+def test_the_page_starts_without_the_libraries_that_this_needs_and_still_loads_it(folder, tmp_path):
+    add_safety_checker(shutil.copytree(folder, tmp_path / "copy"), strict=True)
+    subprocess.run([sys.executable, "-c", _IN_THE_PAGES_PROCESS, tmp_path / "copy"], check=True)
 
 
 def test_a_failed_download_says_how_to_give_a_local_folder():

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from benchmarks.speed.measure import Timing, apart
+from benchmarks.speed.measure import Timing, in_a_process
 
 
 def part(name: str) -> ModuleType:
@@ -21,7 +21,7 @@ def part(name: str) -> ModuleType:
 
 @cache
 def stock(guidance: float) -> Timing:
-    return apart(part("diffusion").stock, guidance)
+    return in_a_process(part("diffusion").stock, guidance)
 
 
 PARTS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Browser
 
-from benchmarks.speed.measure import Row, Timing, apart, command, gigabytes, python, timed, typical
+from benchmarks.speed.measure import Row, Timing, command, gigabytes, in_a_process, python, timed, typical
 from eeg2video_app.choice import SWITCHES
 from eeg2video_core import Pipeline, read_epochs
 from tests.support.browser import chromium, visiting
@@ -60,7 +60,7 @@ def clicks(scratch: Path) -> dict[str, Timing]:
 
 
 def rows(unguided: Timing, scratch: Path) -> list[Row]:
-    one = apart(from_python, epochs := scratch / "epochs.npy")
+    one = in_a_process(from_python, epochs := scratch / "epochs.npy")
     many = command("decode", epochs, "--checkpoint", "simulated", "--out", scratch / "clips")
     switches = clicks(scratch)
     each = ", ".join(f"{SWITCHES[name]} {timing.seconds:.2f} s" for name, timing in switches.items())

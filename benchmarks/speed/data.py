@@ -8,7 +8,7 @@ import mne
 import numpy as np
 from PIL import Image
 
-from benchmarks.speed.measure import Row, Timing, apart, timed, typical
+from benchmarks.speed.measure import Row, Timing, in_a_process, timed, typical
 from eeg2video_core.eeg.channels import SEED_DV, info_for
 from eeg2video_core.studies import protocol
 from eeg2video_core.studies.seed_dv import cut_block
@@ -45,8 +45,8 @@ def _thrice(work: Callable[[Path], object], path: Path) -> Timing:
 
 
 def cleaning_rows(scratch: Path) -> list[Row]:
-    apart(write_person, path := scratch / "sub2.npy", Simulator(2))
-    baseline, ours = apart(timed, _with_mne, path), apart(_thrice, _with_ours, path)
+    in_a_process(write_person, path := scratch / "sub2.npy", Simulator(2))
+    baseline, ours = in_a_process(timed, _with_mne, path), in_a_process(_thrice, _with_ours, path)
     return [Row("A whole SEED-DV person to clean epochs", baseline, ours, f"removed: {', '.join(ours.result)}")]
 
 
@@ -82,8 +82,8 @@ def _every_frame(path: Path) -> np.ndarray:
 
 
 def cutting_rows(scratch: Path) -> list[Row]:
-    apart(write_block, path := scratch / "block.mp4")
-    baseline = apart(timed, _every_frame, path)
-    ours = apart(timed, cut_block, path, np.arange(protocol.CLIPS_PER_BLOCK), SIZE)
+    in_a_process(write_block, path := scratch / "block.mp4")
+    baseline = in_a_process(timed, _every_frame, path)
+    ours = in_a_process(timed, cut_block, path, np.arange(protocol.CLIPS_PER_BLOCK), SIZE)
     difference = np.abs(ours.result.astype(np.int16) - baseline.result).mean()
     return [Row("A 1080p block video to its 200 clips", baseline, ours, f"{difference:.2f} grey levels apart")]

@@ -14,7 +14,7 @@ from diffusers import (
     UNet2DConditionModel,
 )
 
-from benchmarks.speed.measure import Row, Timing, apart, timed, typical
+from benchmarks.speed.measure import Row, Timing, in_a_process, timed, typical
 from eeg2video_core import Pipeline, Settings
 from eeg2video_core.checkpoint.store import Checkpoint
 from eeg2video_core.models.autoencoder import Autoencoder
@@ -95,7 +95,7 @@ def ours() -> list[Timing]:
 
 
 def rows(guided: Timing) -> list[Row]:
-    same, fast = apart(ours)
+    same, fast = in_a_process(ours)
     where = f"on {torch.cuda.get_device_name()}, {SIDE} px" if ON_GPU else "on the CPU"
     difference = f"frames differ from the stock ones by {np.abs(same.result - guided.result).mean():.2f} grey levels"
     return [

@@ -58,7 +58,7 @@ def _quietly(work: Callable[..., Any], *arguments: Any) -> Any:
     return work(*arguments)
 
 
-def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+def in_a_process(work: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_quietly, work, *arguments).result()
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from benchmarks.peers.folds import Fold, people, score
-from benchmarks.speed.measure import Row, Timing, apart, timed
+from benchmarks.speed.measure import Row, Timing, in_a_process, timed
 from eeg2video_core import Recipe
 from eeg2video_core.config import PRESETS
 from eeg2video_core.models.backbone import Backbone
@@ -54,9 +54,9 @@ def _on_everyone(data: str | None, train: Callable[..., Timing], *arguments: flo
 
 def _row(data: str | None) -> Row:
     """With the least effort that gets there, or else the default."""
-    baseline = apart(_on_everyone, data, _eegnet)
+    baseline = in_a_process(_on_everyone, data, _eegnet)
     for effort in EFFORTS:
-        ours = apart(_on_everyone, data, _ours, effort)
+        ours = in_a_process(_on_everyone, data, _ours, effort)
         if reached := ours.result >= baseline.result - 1e-9:
             break
     remark = f"EEGNet {baseline.result:.3f}; ours {ours.result:.3f} at effort {effort:g}" + ": not reached" * (

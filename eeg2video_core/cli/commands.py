@@ -10,7 +10,7 @@ from eeg2video_core.cli import options as shared
 from eeg2video_core.cli.options import listed, reads_eeg
 from eeg2video_core.cli.printing import print_json, print_receipt, print_report
 from eeg2video_core.config import FAST_STEPS, Reading, Recipe, Settings
-from eeg2video_core.importing import import_quickly
+from eeg2video_core.importing import import_page
 from eeg2video_core.progress import note
 
 app = Typer(
@@ -25,7 +25,7 @@ _CHECKPOINT = "A folder, a Hub id or a bundled name: simulated, flicker."
 @app.command("app")
 def page(browser: Annotated[bool, Option(help="Open the page in a browser.")] = False) -> None:
     """Serve the page. Gradio's variables, such as GRADIO_SERVER_PORT, apply."""
-    import_quickly("eeg2video_app.page").launch(browser)
+    import_page().launch(browser)
 
 
 @app.command()
