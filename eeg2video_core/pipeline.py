@@ -85,7 +85,7 @@ class Pipeline:
     """It generates in bfloat16 where the processor has it, unless it is `exact`."""
 
     def __init__(self, checkpoint: Checkpoint, exact: bool = False) -> None:
-        self.checkpoint, self.info, self.exact = checkpoint, checkpoint.info, exact
+        self.checkpoint, self.info = checkpoint, checkpoint.info
         self.decoder, self.backbone = checkpoint.decoder, checkpoint.backbone
         self.sampler = Sampler(self.backbone.unet, exact)
 
@@ -174,7 +174,7 @@ class Pipeline:
         guided = GUIDED_SHARE["large" if self.backbone.is_large else "compact"]
         latents, trace = self.sampler(scheduler, start, given, guidance, settings.temporal, guided, noise)
         autoencoder = self.backbone.tiny_autoencoder if settings.tiny_decoder else self.backbone.autoencoder
-        frames = autoencoder.decode(latents[0], fast=not self.exact)  # (6, H, W, 3)
+        frames = autoencoder.decode(latents[0], fast=not self.sampler.exact)  # (6, H, W, 3)
         return Generation(settings, motion, shared, guidance, start[0], latents[0], trace, frames)
 
     def concept(self, told: Conditioning) -> str | None:
