@@ -65,7 +65,7 @@ class DecodeTab:
                 "noise",
                 gr.Slider,
                 0,
-                4,
+                8,
                 step=0.25,
                 label="Simulated noise",
                 info="0 is clean, and 4 is as hard as SEED-DV. The clips stay convincing while they stop being right.",
