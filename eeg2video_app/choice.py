@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from eeg2video_app.policy import MOST_STEPS
+from eeg2video_app.policy import MOST_NOISE, MOST_STEPS
 from eeg2video_core.config import Config, Lesion, Reading, Settings, Signal
 from eeg2video_core.eeg.lesion import REGIONS, region_channels
 from eeg2video_core.eeg.stft import BANDS
@@ -42,7 +42,7 @@ class Choice(Config):
     guidance: float = Field(Settings().guidance, ge=1, le=8)
     steps: int = Field(Settings().steps, ge=1, le=MOST_STEPS)
     seed: int = Field(0, ge=0, lt=2**32)
-    noise: float = Field(1.0, ge=0, le=4)
+    noise: float = Field(1.0, ge=0, le=MOST_NOISE)
     region: str = NOTHING
     band: str = NOTHING
     stretch: str = NOTHING

@@ -8,7 +8,7 @@ import numpy as np
 from eeg2video_app import views
 from eeg2video_app.choice import NOTHING, QUARTERS, SWITCHES, Choice
 from eeg2video_app.handlers import Desk, Updates, apart, download_folder
-from eeg2video_app.policy import MOST_STEPS
+from eeg2video_app.policy import MOST_NOISE, MOST_STEPS
 from eeg2video_app.tabs.calibration import CalibrationOffer
 from eeg2video_app.tabs.picker import Picker
 from eeg2video_app.tabs.stages import StageExplorer
@@ -65,7 +65,7 @@ class DecodeTab:
                 "noise",
                 gr.Slider,
                 0,
-                8,
+                MOST_NOISE,
                 step=0.25,
                 label="Simulated noise",
                 info="0 is clean, and 4 is as hard as SEED-DV. The clips stay convincing while they stop being right.",
