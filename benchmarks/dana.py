@@ -18,9 +18,10 @@ from eeg2video_core.training.loop import Run
 
 CANDIDATES = [
     (Dana(), Settings(dana=False)),
-    *((Dana(start=(start, start + 0.05)), Settings()) for start in (0.6, 0.7, 0.8, 0.9)),
+    (Dana(), Settings()),
+    (Dana(start=(0.6, 0.7), shared=(0.1, 0.0)), Settings()),
     *((Dana(shared=shared), Settings()) for shared in ((0.0, 0.0), (0.6, 0.3))),
-    *((Dana(), Settings(**change)) for change in ({"guidance": 1}, {"steps": 6}, {"steps": 12})),
+    (Dana(), Settings(guidance=1)),
 ]
 
 

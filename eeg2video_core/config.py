@@ -47,7 +47,7 @@ class Dana(Config):
     """DANA's values for a (slow, fast) clip."""
 
     start: tuple[float, float] = (0.7, 0.8)  # as a share of the noise schedule
-    shared: tuple[float, float] = (0.3, 0.1)  # β, the share of the noise's variance that all frames have in common
+    shared: tuple[float, float] = (0.1, 0.02)  # β, the share of the noise's variance that all frames have in common
 
 
 class Signal(Config):
