@@ -14,6 +14,7 @@ from eeg2video_core.training.decoder_loss import Examples
 
 SCALES = torch.logspace(-2, 0.7, 19)
 WEIGHTS = torch.cartesian_prod(SCALES, SCALES)
+# Four priors, from tolerant to none. Log odds fall with the root of a slip's size, so large slips stay possible.
 SLIP_ODDS = -torch.tensor([2.0, 4.0, 8.0, 100.0])[:, None] * (SLIPS / SLIPS[SLIPS > 0].min()).abs().sqrt()
 
 

@@ -18,6 +18,7 @@ SHRINKAGE = 6.0  # times an example's energy over the number of examples
 PENALTIES = torch.logspace(-2, 3, 11)  # of ridge regression, relative to an example's energy
 FEWEST_REPEATS, MOST_STIMULI = 3, 2000
 CHUNK = 256
+Solver = Callable[[Tensor], tuple[Tensor, Tensor]]  # from features to a read-out's weights and biases
 
 
 def _cancelling(spectra: Tensor) -> Tensor:
@@ -95,9 +96,7 @@ def _repeated(examples: Examples) -> Tensor | None:
     return None
 
 
-def _reader(
-    signal: Signal, examples: Examples, solvers: dict[str, Callable[[Tensor], tuple[Tensor, Tensor]]]
-) -> Reader:
+def _reader(signal: Signal, examples: Examples, solvers: dict[str, Solver]) -> Reader:
     stem = _steady_stem(signal, *examples.sample(signal))
     chunks = (examples.take(rows).eeg() for rows in torch.arange(len(examples)).split(CHUNK))
     patches = (stem(stem.steadied(x))[0].flatten(1) for x in chunks)
@@ -114,7 +113,8 @@ def _reader(
 
 @torch.no_grad()
 def solve_shortcut(signal: Signal, examples: Examples, n_classes: int) -> Shortcut:
-    readers, solvers, layouts = {}, {}, torch.zeros(0, 0)
+    readers, layouts = {}, torch.zeros(0, 0)
+    solvers: dict[str, Solver] = {}
     if examples.label is not None:
         recurring = n_classes * FEWEST_REPEATS <= len(examples)
         by_class = replace(examples, design=F.one_hot(examples.label).float()) if recurring else examples
@@ -129,5 +129,5 @@ def solve_shortcut(signal: Signal, examples: Examples, n_classes: int) -> Shortc
             layouts = _means(examples.layout, stimuli, int(stimuli.max()) + 1)
             solvers["stimuli"] = partial(templates, kinds=stimuli, count=len(layouts))
     if solvers:
-        readers["video"] = _reader(signal, examples, dict(solvers))
+        readers["video"] = _reader(signal, examples, solvers)
     return Shortcut(signal, readers, layouts).requires_grad_(False).eval()
