@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from eeg2video_core.config import PRESETS, Signal
+from eeg2video_core.decoding.convolution import ConvolutionalReadOut
 from eeg2video_core.decoding.evidence import ReadOut, over_onset_jitter, weighted_sum
 from eeg2video_core.decoding.paths import TEMPERATURES
+from eeg2video_core.decoding.stem import MAP_FEATURES
 from eeg2video_core.training.decoder.calibration import Stacking, inverse_temperature
 from eeg2video_core.training.decoder.examples import Examples
 from eeg2video_core.training.decoder.fit import PersonExamples, fit_decoder
@@ -51,6 +53,17 @@ def test_evidence_adds_up_to_a_perceptron_on_the_weighted_tokens(seed):
     for layer in layers:
         hidden = torch.nn.functional.gelu(hidden) @ layer.weight.T + layer.bias * weights.mean(1, keepdim=True)
     torch.testing.assert_close(weighted_sum(read_out(tokens, weights), weights), hidden, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_convolutional_evidence_adds_up_and_lies_where_the_signal_is(seed):
+    torch.manual_seed(seed)
+    read_out, sources = ConvolutionalReadOut(SIGNAL, 16, 3).eval(), torch.zeros(4, 16, 64)
+    sources[:, 5, 24:31], weights = torch.randn(4, 7), 2 * torch.rand(4, 64)
+    evidence, token = read_out(sources, weights), 2 * 8 + 3
+    expected = read_out.answer(read_out.waveforms(sources * weights[:, token, None, None]))
+    torch.testing.assert_close(weighted_sum(evidence, weights), expected)
+    assert (evidence != evidence[:, :1]).any(2).any(0).nonzero().tolist() == [[token]]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -124,12 +137,19 @@ def test_a_stimulus_that_was_shown_repeatedly_is_recognised():
     torch.testing.assert_close(output.embedding, mixture @ path.prototypes, atol=1e-4, rtol=1e-4)
 
 
-def test_the_perceptron_finds_a_response_that_is_not_linear():
-    causes = torch.randn(2400, 2)
-    x = (causes @ torch.randn(2, 64))[:, None] * PATTERN + torch.randn(2400, 4, 64)
+def test_the_convolutional_read_out_finds_a_response_that_is_not_linear():
+    causes = torch.randn(3000, 2)
+    x = (causes @ torch.randn(2, 64))[:, None] * PATTERN + torch.randn(3000, 4, 64)
     layout = torch.stack([causes[:, 0], causes[:, 1], causes.prod(1)], dim=1)
-    predicted = fitted(examples_of(x[:2000], layout=layout[:2000]), effort=0.3).predict(x[2000:], even=True).layout
-    assert np.corrcoef(predicted[:, 2], layout[2000:, 2])[0, 1] > 0.75  # a linear model gets 0
+    predicted = fitted(examples_of(x[:2800], layout=layout[:2800]), effort=0.5).predict(x[2800:], even=True).layout
+    assert np.corrcoef(predicted[:, 2], layout[2800:, 2])[0, 1] > 0.75  # a linear model gets 0
+
+
+def test_the_gains_favour_the_time_at_which_the_response_comes():
+    waves, label = torch.zeros(8, 64), torch.arange(320) % 8
+    waves[:, 16:24] = torch.randn(8, 8)
+    gain = fitted(evoked(waves, label), 8).paths()["semantic"].stems[0].gain[0, :, MAP_FEATURES:].norm(dim=1)
+    assert gain[2] > 3 * gain[5:].max()
 
 
 def test_borrowed_responses_calibrate_a_new_person_from_two_clips_a_class():

@@ -20,7 +20,7 @@ from eeg2video_core.errors import explain
 from eeg2video_core.generation.backbone import Backbone
 from eeg2video_core.io.storage import CHECKPOINTS
 from eeg2video_core.training import loop
-from eeg2video_core.training.between import JITTER, clips_between
+from eeg2video_core.training.between import clips_between
 from tests.support import toy
 
 pytestmark = pytest.mark.xdist_group("training")
@@ -245,12 +245,11 @@ def test_two_processes_train_one_checkpoint(table, tmp_path):
     assert not torch.equal(weights(tmp_path / "one")[key], weights(tmp_path / "two")[key])  # the second's batches count
 
 
-def test_clips_between_show_the_right_frames_and_are_jittered_within_their_two_clips():
+def test_clips_between_show_the_right_frames_and_lie_within_their_two_clips():
     study = bundled_study("flicker").take(slice(300))
     between = clips_between(study, study.signal()).trials
     parents = study.trials.iloc[between["parent"]].reset_index(drop=True)
     eeg_late, frames_late = (between[column] - parents[column] for column in ("onset", "stim_onset"))
     assert eeg_late.between(0, parents["duration"] + 1e-9).all()
     np.testing.assert_allclose((60 * frames_late).round(6) % 6, between["offset"])
-    for _, jitter in (eeg_late - frames_late).groupby(between["offset"]):
-        assert abs(jitter.mean()) < JITTER / 4 and jitter.std() == pytest.approx(JITTER, rel=0.2)
+    np.testing.assert_allclose(eeg_late, frames_late, atol=1e-9)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from eeg2video_core.checkpoint.format_1 import State, is_format_1, migrate_decoder
 from eeg2video_core.checkpoint.info import CheckpointInfo
 from eeg2video_core.decoding.basis import Basis
+from eeg2video_core.decoding.convolution import ConvolutionalReadOut
 from eeg2video_core.decoding.decoder import Decoder, FlowSpace, LayoutSpace, TextSpace
 from eeg2video_core.decoding.encoder import Encoder, TransformerLayer
 from eeg2video_core.decoding.evidence import ReadOut
@@ -52,7 +53,11 @@ def _path(state: State, info: CheckpointInfo, network: nn.Module | None) -> Path
     ]
     classifiers, regressors = (list(map(_read_out, _numbered(kind, state))) for kind in ("classifiers", "regressors"))
     class_layouts = state["class_layouts"].float() if "class_layouts" in state else None
-    return Path(stems, classifiers, regressors, state["prototypes"].float(), class_layouts)
+    convolutions = [
+        ConvolutionalReadOut(info.signal, len(each["std"]), len(each["scale"]))
+        for each in _numbered("convolutions", state)
+    ]
+    return Path(stems, classifiers, regressors, state["prototypes"].float(), class_layouts, convolutions)
 
 
 def _basis(state: State) -> Basis:

@@ -46,7 +46,7 @@ def _stem(old: State) -> State:
         "decorrelation": old.get("cancel", torch.eye(n_sources).repeat(n_freqs, 1, 1)),
         "mean": per_feature(old["map_norm.running_mean"], old["norm.running_mean"]),
         "std": per_feature(old["map_norm.running_var"] + 1e-5, old["norm.running_var"] + 1e-4).sqrt(),
-        "gain": per_feature(old["map_gain"], old["gain"]),
+        "gain": per_feature(old["map_gain"], old["gain"]).repeat(1, GRID, 1),
     }
 
 

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from eeg2video_core.config import Architecture
 from eeg2video_core.decoding.stem import MAP_FEATURES, N_TOKENS
 
+SPOILED = 0.5  # below this clean share, a token is turned down further
+
 
 class TransformerLayer(nn.Module):
     """A pre-norm layer that also returns its self-attention. Both residual branches start at zero."""
@@ -42,15 +44,22 @@ class Encoder(nn.Module):
         for weight in self.weigh.parameters():
             nn.init.zeros_(weight)
 
-    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The attention weights (n, 64), the tokens h (n, 64, width), and each layer's self-attention.
+    def clean_shares(self, patches: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """How much of each token's power is no artefact's (n, 64), the tokens h, and each layer's self-attention.
 
-        A weight lies between 0 and 2. Before training every weight is 1, which is even attention.
+        The estimate lies between 0 and 2. Before training it is 1 for every token, which gives even attention.
         """
         tokens = self.embed(patches[..., : self.embed.in_features]).float() + self.position
         self_attention = []
         for layer in self.layers:
             tokens, attention = layer(tokens)
             self_attention.append(attention)
-        weights = 2 * self.weigh(tokens).float().sigmoid().squeeze(-1)
-        return weights, tokens, self_attention
+        return 2 * self.weigh(tokens).float().sigmoid().squeeze(-1), tokens, self_attention
+
+    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The attention weights (n, 64), the tokens h (n, 64, width), and each layer's self-attention.
+
+        A small share is a rough estimate, and believing an artefact costs more than losing a token.
+        """
+        shares, tokens, self_attention = self.clean_shares(patches)
+        return shares * (shares / SPOILED).clamp(max=1), tokens, self_attention

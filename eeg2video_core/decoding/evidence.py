@@ -46,7 +46,7 @@ def for_prototypes(class_evidence: Tensor, mixture: Tensor, prototypes: Tensor, 
 
 
 class ReadOut(nn.Module):
-    """Evidence from the most informative features of each token: linear, or through a multilayer perceptron."""
+    """Evidence from the most informative features of each token: linear, or in format 1 through a perceptron."""
 
     source: Tensor  # which of the path's stems it reads, or TOKENS_H
     kept: Tensor  # the features that it reads, as ascending indices into the flattened tokens

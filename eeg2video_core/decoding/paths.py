@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
+from eeg2video_core.decoding.convolution import ConvolutionalReadOut
 from eeg2video_core.decoding.encoder import Encoder
 from eeg2video_core.decoding.evidence import TOKENS_H, ReadOut, for_prototypes, weighted_sum
-from eeg2video_core.decoding.stem import N_TOKENS
+from eeg2video_core.decoding.stem import N_TOKENS, Stem
 
 PATHS = ("semantic", "structural", "motion")
 TEMPERATURES = (2.0, 1.0, 0.5)  # at which known classes are recognised; calibration mixes the three
@@ -43,6 +45,7 @@ class Path(nn.Module):
 
     classifiers: Sequence[ReadOut]
     regressors: Sequence[ReadOut]
+    convolutions: Sequence[ConvolutionalReadOut]
     known: Tensor  # (classes,): whether each had a training clip
     prototypes: Tensor  # (classes, rank): each class's mean embedding
     recognition: Tensor  # the weight of the prototypes at each of the TEMPERATURES
@@ -56,11 +59,13 @@ class Path(nn.Module):
         regressors: Sequence[ReadOut],
         prototypes: Tensor,
         class_layouts: Tensor | None = None,
+        convolutions: Sequence[ConvolutionalReadOut] = (),
     ) -> None:
         super().__init__()
         self.stems = nn.ModuleList(stems)  # the Transformer reads the first
         self.add_module("classifiers", nn.ModuleList(classifiers))
         self.add_module("regressors", nn.ModuleList(regressors))
+        self.add_module("convolutions", nn.ModuleList(convolutions))
         self.register_buffer("known", torch.ones(len(prototypes), dtype=torch.bool))
         self.register_buffer("prototypes", prototypes)
         self.register_buffer("class_layouts", class_layouts)
@@ -90,6 +95,7 @@ class Path(nn.Module):
 
         class_evidence = embedding_evidence = logits = embedding = None
         embedding_terms = [evidence(each) for each in self.regressors]
+        embedding_terms += [each(cast(Stem, self.stems[0]).sources(x), weights) for each in self.convolutions]
         if self.classifiers:
             class_evidence = torch.stack([evidence(each) for each in self.classifiers]).sum(0)
             logits = weighted_sum(class_evidence, weights).masked_fill(~self.known, NEVER)

@@ -38,9 +38,9 @@ class Stem(nn.Module):
     filters: Tensor  # (sources, channels)
     patterns: Tensor  # (sources, channels): how each source shows on the scalp (Haufe et al. 2014)
     decorrelation: Tensor  # (freqs, sources, sources): takes from a source the noise that the weaker ones predict
-    mean: Tensor  # (rows, 1, features), as are the next two
+    mean: Tensor  # (rows, 1, features), as is the next
     std: Tensor
-    gain: Tensor  # grows with a feature's signal-to-noise ratio
+    gain: Tensor  # (rows, time, features): grows with a feature's signal-to-noise ratio
 
     def __init__(self, signal: Signal, taper: int = Taper.FLAT_TOP) -> None:
         super().__init__()
@@ -61,7 +61,7 @@ class Stem(nn.Module):
             "decorrelation": torch.eye(n_sources).repeat(n_freqs, 1, 1),
             "mean": torch.zeros(GRID, 1, self.n_features),
             "std": torch.ones(GRID, 1, self.n_features),
-            "gain": torch.ones(GRID, 1, self.n_features),
+            "gain": torch.ones(GRID, GRID, self.n_features),
         }
         for name, value in buffers.items():
             self.register_buffer(name, value)
@@ -106,7 +106,7 @@ class Stem(nn.Module):
 
     def row_patterns(self) -> Tensor:
         """Each row's share of power at each electrode, (8, channels). A row's sources count as their gains do."""
-        strength = self.gain[..., MAP_FEATURES:].reshape(len(self.patterns), -1).square().sum(1, keepdim=True)
+        strength = self.gain[..., MAP_FEATURES:].square().mean(1).reshape(len(self.patterns), -1).sum(1, keepdim=True)
         patterns = nn.functional.normalize(self.patterns, dim=1).square() * strength
         return nn.functional.normalize(patterns.unflatten(0, (GRID, -1)).sum(1), p=1, dim=1)
 

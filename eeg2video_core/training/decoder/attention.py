@@ -81,7 +81,7 @@ class AttentionObjective(nn.Module):
         dataset = self.datasets[int(torch.randint(len(self.datasets), ()))]
         clean, disturbed = dataset.clean_and_disturbed(self.encoder.position.device)
         with mixed_precision(clean.device, self.encoder.position.shape[1] > QUICK_WIDTH):
-            weights = self.encoder(disturbed)[0]
+            weights = self.encoder.clean_shares(disturbed)[0]
         return _weight_loss(weights, clean, disturbed)
 
 
@@ -120,7 +120,7 @@ def train_attention(
 
     @torch.no_grad()
     def validate() -> dict[str, float]:
-        weights = encoder(disturbed)[0]
+        weights = encoder.clean_shares(disturbed)[0]
         return {
             "validation": float(_weight_loss(weights, clean, disturbed)),
             "even": float(_weight_loss(torch.ones_like(weights), clean, disturbed)),

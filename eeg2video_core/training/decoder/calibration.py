@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from scipy.optimize import nnls
@@ -9,10 +10,11 @@ from torch import Tensor
 
 from eeg2video_core.config import Signal
 from eeg2video_core.datasets.study import spread
-from eeg2video_core.decoding.decoder import batch_size
+from eeg2video_core.decoding.convolution import ConvolutionalReadOut
+from eeg2video_core.decoding.decoder import MAX_BATCH, batch_size
 from eeg2video_core.decoding.evidence import ReadOut
 from eeg2video_core.decoding.paths import TEMPERATURES, Path
-from eeg2video_core.decoding.stem import N_TOKENS
+from eeg2video_core.decoding.stem import N_TOKENS, Stem
 from eeg2video_core.training.decoder.examples import Examples
 
 MAX_JITTER = 4 / 120  # seconds by which a logged onset may be wrong: two frames of a 60 Hz screen
@@ -21,7 +23,7 @@ _STEPS = torch.arange(-4, 5)
 JITTER_PRIORS = -torch.tensor([2.0, 4.0, 8.0, 100.0])[:, None] * _STEPS.abs().sqrt()
 NEGLIGIBLE = -20.0  # a log prior at which a shift is left out
 MAX_LOGITS = 2_000_000  # validation clips × classes
-MIN_PERCEPTRON_WEIGHT = 0.05  # below it, perceptrons are not worth their training
+MIN_CONVOLUTION_WEIGHT = 0.1  # below it, convolutional read-outs are not worth their training
 SCALES = torch.logspace(-2, 0.7, 19)  # the values that one over the temperature may take
 
 
@@ -87,10 +89,15 @@ def _even_sums(path: Path, read_out: ReadOut, examples: Examples, shifts: Sequen
     return torch.cat(answers)
 
 
+def _convolved(path: Path, read_out: ConvolutionalReadOut, examples: Examples) -> Tensor:
+    """Its answer under even attention, (clips, outputs)."""
+    sources = (cast(Stem, path.stems[0]).sources(chunk.eeg()) for chunk in examples.chunks(MAX_BATCH))
+    return torch.cat([read_out.answer(read_out.waveforms(each)) for each in sources])
+
+
 def _kinds(path: Path) -> list[str]:
-    """Of its regressors, in their order."""
-    linear = ["ridge"] + ["given class"] * (path.class_layouts is not None)
-    return (linear + ["perceptron"] * len(path.regressors))[: len(path.regressors)]
+    """Of its regressors and then its convolutional read-outs, in their order."""
+    return ["ridge", "given class"][: len(path.regressors)] + ["convolution"] * len(path.convolutions)
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,7 @@ class Calibration:
         shifts = jitter_shifts(signal.sfreq) if name == "semantic" else torch.zeros(1, dtype=torch.long)
         log_prior, scale = torch.zeros(len(shifts)), torch.ones(())
         predictions = [_even_sums(path, each, validation)[:, 0] for each in path.regressors]
+        predictions += [_convolved(path, each, validation) for each in path.convolutions]
         if path.class_layouts is not None and validation.probabilities is not None:
             predictions[1] += validation.probabilities @ path.class_layouts
         for classifier in path.classifiers:
@@ -132,8 +140,8 @@ class Calibration:
         return float(self.stacking.weights[self.kinds.index(kind)]) if self.stacking and kind in self.kinds else 0.0
 
     @property
-    def needs_perceptron(self) -> bool:
-        return self.weight("perceptron") > MIN_PERCEPTRON_WEIGHT
+    def needs_convolutions(self) -> bool:
+        return self.weight("convolution") > MIN_CONVOLUTION_WEIGHT
 
     def apply(self, path: Path) -> Path:
         for classifier in path.classifiers:
@@ -141,8 +149,9 @@ class Calibration:
             classifier.scale *= self.scale
         if self.stacking:
             kinds, of_prototypes = _kinds(path), self.stacking.weights[len(self.kinds) :]
-            for kind, regressor in zip(kinds, path.regressors, strict=True):
-                regressor.scale *= self.weight(kind) / kinds.count(kind)
+            scales = [each.scale for each in path.regressors] + [each.scale for each in path.convolutions]
+            for kind, scale in zip(kinds, scales, strict=True):
+                scale *= self.weight(kind) / kinds.count(kind)
             if path.class_layouts is not None:
                 path.class_layouts *= self.weight("given class") * self.stacking.slope
             path.recognition = torch.zeros(len(TEMPERATURES))

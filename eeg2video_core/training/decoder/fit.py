@@ -22,7 +22,7 @@ from eeg2video_core.training.decoder.path import PathFitter
 from eeg2video_core.training.decoder.transfer import EvokedResponses
 from eeg2video_core.training.loop import Run
 
-N_PERCEPTRONS = 3  # their mean is better than one alone
+N_CONVOLUTIONS = 3  # their mean is better than one alone
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ def fit_decoder(
         given_class = "structural" in first.paths and first.has_varied_classes  # the same for both fits
         for name in track(person.clips.paths, f"paths{suffix}"):
             fitter = PathFitter(name, signal, n_classes, semantic, stem, run, effort, given_class)
-            path = fitter.fit(first, person.training_between, [f"perceptron, first fit{suffix}"])
+            path = fitter.fit(first, person.training_between, [f"convolution, first fit{suffix}"])
             calibration = Calibration.fit(path, name, validation, signal)
             if name == "semantic" and given_class:
                 validation = replace(validation, probabilities=_probabilities(calibration.apply(path), validation))
             stages = [
-                f"perceptron {nth}{suffix}" for nth in range(1, N_PERCEPTRONS + 1) if calibration.needs_perceptron
+                f"convolution {nth + 1}{suffix}" for nth in range(N_CONVOLUTIONS) if calibration.needs_convolutions
             ]
             paths[name] = calibration.apply(fitter.fit(final, person.between, stages))
             if structural and name == "structural" and calibration.stacking and number == 1:

@@ -8,7 +8,7 @@ from torch import Tensor
 from eeg2video_core.decoding.evidence import ReadOut
 from eeg2video_core.decoding.stem import N_TOKENS
 
-SHRINKAGE = 6.0  # of the covariance: times a clip's energy, over the number of clips
+SHRINKAGE = 4.0  # of the covariance: times a clip's energy, over the number of clips
 PENALTIES = np.logspace(-2, 3, 11)  # of ridge regression, relative to a clip's energy
 CLASS_SIZE = 1.5  # of a class's indicator among the inputs of ridge regression, relative to a clip's features
 

@@ -9,6 +9,7 @@ from eeg2video_core.eeg.stft import GRID
 
 SHRINKAGE = 0.002  # of the spatial covariance
 GAIN_FLOOR = 0.002
+TIME_FLOOR = 0.05  # of the power that is left to a stretch of time without signal
 OWN_SHARE = 0.25  # of an epoch's own covariance in its whitening, up to 8 channels; more are harder to estimate
 MAX_POWER = 4.0  # times the usual power
 CHUNK = 64
@@ -118,6 +119,12 @@ def _fit_filters(stem: Stem, spectra: Tensor, design: Tensor) -> None:
     stem.decorrelation[:, :count, :count] = _decorrelation(filters @ total @ filters.T)
 
 
+def _time_gain(explained: Tensor, total: Tensor, design: Tensor) -> Tensor:
+    """From energies (rows, time, features) to (time, 1). An evoked response may fill only a part of the epoch."""
+    snr = _snr(explained.sum((0, 2)), total.sum((0, 2)), design)
+    return (snr / snr.max().clamp(min=1e-8) + TIME_FLOOR).sqrt()[:, None]
+
+
 def _fit_gains(stem: Stem, sources: Tensor, design: Tensor) -> Tensor:
     features = torch.cat([stem.features(chunk) for chunk in sources.split(CHUNK)])  # (n, rows, time, features)
     mean = features.mean(0)
@@ -134,8 +141,10 @@ def _fit_gains(stem: Stem, sources: Tensor, design: Tensor) -> Tensor:
         phase = planes[:, :, :2].sum(2, keepdim=True)
         return torch.cat([phase, phase, planes[:, :, 2:]], dim=2)
 
-    gain = _wiener_gain(_snr(pooled(fitted), pooled(total), design), design)
-    stem.gain[..., MAP_FEATURES:] = gain.view(GRID, 1, -1)
+    gain = _wiener_gain(_snr(pooled(fitted), pooled(total), design), design).view(GRID, 1, -1)
+    factor = (gain / stem.std[..., MAP_FEATURES:]).square()
+    time_gain = _time_gain(factor * fitted[..., MAP_FEATURES:], factor * total[..., MAP_FEATURES:], design)
+    stem.gain[..., MAP_FEATURES:] = gain * time_gain
     return features.add_(mean - stem.mean).mul_(stem.gain / stem.std).flatten(1, 2)
 
 
