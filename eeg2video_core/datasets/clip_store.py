@@ -1,6 +1,5 @@
 """Read each true clip from its video only once. Training and scoring ask for the same clips many times."""
 
-import hashlib
 import os
 import tempfile
 import weakref
@@ -21,22 +20,19 @@ _ABOUT_THE_EEG = ["recording", "segment", "onset", "where", "trial", "group", "p
 
 
 class ClipStore:
-    """Keeps the distinct frames in a nameless temporary file, which goes when the studies that use it have gone."""
+    """Keeps the frames in a nameless temporary file, which goes when the studies that use it have gone."""
 
     def __init__(self, read: Callable[[pd.DataFrame, Size], Clips]) -> None:
         self._read, self._lock = read, Lock()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._frames: dict[tuple[Size, bytes], int] = {}  # by its digest, where a frame starts in the file
-        self._clips: dict[tuple[object, ...], np.ndarray] = {}  # where a clip's six frames start
+        self._clips: dict[tuple[object, ...], np.ndarray] = {}  # where a clip's six frames start in the file
 
-    def _keep(self, frame: np.ndarray, size: Size) -> int:
-        content = frame.tobytes()
-        if (key := (size, hashlib.sha1(content).digest())) not in self._frames:
-            start = self._file.seek(0, os.SEEK_END)
-            self._file.write(content)
-            self._frames[key] = start
-        return self._frames[key]
+    def _keep(self, frames: np.ndarray) -> np.ndarray:
+        """Returns where each frame starts."""
+        start = self._file.seek(0, os.SEEK_END)
+        self._file.write(np.ascontiguousarray(frames).data)
+        return start + frames[0].nbytes * np.arange(len(frames))
 
     def _stored(self, starts: np.ndarray, size: Size) -> Clips:
         distinct, index = np.unique(starts, return_inverse=True)
@@ -57,7 +53,7 @@ class ClipStore:
         new = self._read(trials.iloc[missing].reset_index(drop=True), size) if missing else None
         with self._lock:
             if new is not None:
-                starts = np.array([self._keep(frame, size) for frame in new.frames])
+                starts = self._keep(new.frames)
                 self._clips.update(zip((keys[row] for row in missing), starts[new.index], strict=True))
             return self._stored(np.array([self._clips[key] for key in keys]), size)
 

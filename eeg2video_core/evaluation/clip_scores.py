@@ -1,6 +1,6 @@
 """Generate clips from held-out EEG, and score them beside their controls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,20 +14,27 @@ from eeg2video_core.evaluation.clips import add_clip_results, clip_metrics
 from eeg2video_core.evaluation.held_out import HeldOut
 from eeg2video_core.evaluation.pixels import Comparison, pixel_correlation
 from eeg2video_core.generation.generator import Generation
-from eeg2video_core.progress import track
+from eeg2video_core.generation.retrieval import TrainingClip
+from eeg2video_core.parallel import Result, tracked_in_parallel
 
 ABLATIONS = {"no DANA": "dana", "no ViT": "vit", "no CLIP": "clip", "no temporal attention": "temporal"}
 LAYOUTS_PER_CLIP = 2  # decoding c_vis is cheaper than generating, so it is done for this many times as many clips
 
 
-@torch.no_grad()
+def _for_each(held: HeldOut, work: Callable[[int], Result], rows: Sequence[int], description: str) -> Iterator[Result]:
+    return tracked_in_parallel(work, rows, description, held.pipeline.backbone.is_light)
+
+
 def _layouts(held: HeldOut, coefficients: torch.Tensor) -> np.ndarray:
     assert held.pipeline.decoder.structural
     basis = held.pipeline.decoder.structural.basis
+
+    def decode(row: int) -> np.ndarray:
+        return held.pipeline.backbone.autoencoder.decode(basis.expand(coefficients[row : row + 1].to(basis.scales))[0])
+
     clips = np.empty((len(coefficients), N_FRAMES, *held.info.frame_size[::-1], 3), dtype=np.uint8)
-    for row in track(range(len(clips)), "decoding layouts"):
-        layout = basis.expand(coefficients[row : row + 1].to(basis.scales))[0]
-        clips[row] = held.pipeline.backbone.autoencoder.decode(layout)
+    for row, frames in enumerate(_for_each(held, decode, range(len(clips)), "decoding layouts")):
+        clips[row] = frames
     return clips
 
 
@@ -53,17 +60,23 @@ def _closest_clips(held: HeldOut, rows: np.ndarray, layouts: np.ndarray) -> dict
     pipeline = held.pipeline
     if pipeline.checkpoint.training_clips is None and held.others:
         pipeline = pipeline.retrieving_from(held.others)
-    found = [
-        pipeline.closest_clip(held.conditioning(row), layout=layout)
-        for row, layout in zip(track(rows.tolist(), "finding training clips"), layouts, strict=True)
-    ]
+
+    def closest(number: int) -> TrainingClip | None:
+        return pipeline.closest_clip(held.conditioning(int(rows[number])), layout=layouts[number])
+
+    order = np.random.default_rng(0).permutation(len(rows))  # neighbours would both prepare the clips of one class
+    found = list(_for_each(held, closest, order.tolist(), "finding training clips"))
+    found = [found[place] for place in order.argsort()]
     return {"closest_clip": np.stack([clip.frames for clip in found if clip])} if all(found) else {}
 
 
 def _generations(held: HeldOut, rows: np.ndarray, settings: Settings, description: str) -> Iterator[Generation]:
     """Clip number i gets seed + i, whatever is switched off."""
-    for row in track(rows.tolist(), description):
-        yield held.pipeline.generate(held.conditioning(row), settings.model_copy(update={"seed": settings.seed + row}))
+
+    def generate(row: int) -> Generation:
+        return held.pipeline.generate(held.conditioning(row), settings.model_copy(update={"seed": settings.seed + row}))
+
+    return _for_each(held, generate, rows.tolist(), description)
 
 
 def _generated(held: HeldOut, rows: np.ndarray, settings: Settings, description: str) -> np.ndarray:

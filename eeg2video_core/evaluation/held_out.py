@@ -24,6 +24,7 @@ from eeg2video_core.evaluation.report import Part
 from eeg2video_core.evaluation.seen import Seen, trained_on
 from eeg2video_core.generation.conditioning import Conditioning
 from eeg2video_core.io.video import PICTURES
+from eeg2video_core.parallel import tracked_in_parallel
 from eeg2video_core.pipeline import Pipeline
 
 MAX_LINEAR_CLIPS = 10_000
@@ -93,10 +94,14 @@ class HeldOut:
     def linear(self) -> LinearControl | None:
         if not self.others or not self.plan.linear:
             return None
-        signal = self.info.signal
-        x = self.others.cut(signal).load()
-        for start in range(0, len(x), EPOCHS_AT_ONCE):
-            x[start : start + EPOCHS_AT_ONCE] = self.preprocess(x[start : start + EPOCHS_AT_ONCE])
+        epochs, signal = self.others.cut(self.info.signal), self.info.signal
+        x = np.empty((len(epochs), *self.x.shape[1:]), dtype=np.float32)
+
+        def clean(start: int) -> None:
+            rows = range(len(x))[start : start + EPOCHS_AT_ONCE]
+            x[rows] = self.preprocess(np.stack([epochs[row] for row in rows]))
+
+        list(tracked_in_parallel(clean, range(0, len(x), EPOCHS_AT_ONCE), "cleaning epochs"))
         return LinearControl(x, self.x, signal.sfreq)
 
     @cached_property

@@ -8,6 +8,7 @@ from scipy import linalg, signal
 from scipy.special import softmax
 
 from eeg2video_core.evaluation.statistics import sums_by
+from eeg2video_core.parallel import in_parallel
 
 RATES = (25.0, 50.0, 120.0)  # the waveform is averaged down to one of these
 HIGHEST_HZ = 50.0
@@ -121,7 +122,7 @@ class LinearControl:
         steps = sorted({_step(train, sfreq / rate) for rate in RATES}, reverse=True)
         kinds: list[Features] = [partial(_binned, step=step) for step in steps]
         kinds += [partial(log_power, sfreq=sfreq), log_covariance]
-        self.test, self.features = test, {kind: kind(train) for kind in kinds}
+        self.test, self.features = test, dict(zip(kinds, in_parallel(lambda kind: kind(train), kinds), strict=True))
         self._ridges: dict[Features, Ridge] = {}
 
     def probabilities(self, labels: np.ndarray, n_classes: int) -> np.ndarray:
@@ -136,7 +137,7 @@ class LinearControl:
         def recall(x: np.ndarray) -> float:
             return weights @ (lda_scores(x[fit], labels[fit], x[validation], n_classes).argmax(1) == labels[validation])
 
-        kind = max(self.features, key=lambda kind: recall(self.features[kind]))
+        kind = list(self.features)[np.argmax(list(in_parallel(recall, list(self.features.values()))))]
         return softmax(lda_scores(self.features[kind][known], labels[known], kind(self.test), n_classes), axis=1)
 
     def predictions(self, targets: np.ndarray) -> np.ndarray:

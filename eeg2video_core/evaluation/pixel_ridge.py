@@ -12,7 +12,7 @@ from eeg2video_core.decoding.basis import Basis
 from eeg2video_core.evaluation.linear import LinearControl
 from eeg2video_core.generation.autoencoder import to_frames, to_pixels
 from eeg2video_core.io.video import Size
-from eeg2video_core.progress import track
+from eeg2video_core.parallel import tracked_in_parallel
 
 SIDE = 32  # frames are averaged down to this, since a regression predicts little that is finer
 RANK, MAX_BASIS_CLIPS = 128, 1200
@@ -21,12 +21,13 @@ _CLIPS_AT_ONCE = 100
 
 def _small_clips(study: Study, size: Size) -> Tensor:
     """(clips, 6, 3, 32, 32), in half precision."""
-    parts = []
-    for start in track(range(0, len(study), _CLIPS_AT_ONCE), "reading clips"):
+
+    def read(start: int) -> Tensor:
         clips = study.take(slice(start, start + _CLIPS_AT_ONCE)).clips(size)
         batches = torch.as_tensor(clips.frames).split(24)
-        parts.append(torch.cat([F.adaptive_avg_pool2d(to_pixels(each), SIDE).half() for each in batches])[clips.index])
-    return torch.cat(parts)
+        return torch.cat([F.adaptive_avg_pool2d(to_pixels(each), SIDE).half() for each in batches])[clips.index]
+
+    return torch.cat(list(tracked_in_parallel(read, range(0, len(study), _CLIPS_AT_ONCE), "reading clips")))
 
 
 def _project(small: Tensor, basis: Basis) -> np.ndarray:

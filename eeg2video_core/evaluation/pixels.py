@@ -9,9 +9,11 @@ from torch import Tensor
 
 from eeg2video_core.evaluation.statistics import CORRELATION, SHARE, Metric, Reduce, correlation, first, shuffles
 from eeg2video_core.evaluation.verdicts import MIN_TRIALS
+from eeg2video_core.parallel import in_parallel
 
 WINDOW = 7
 BEST_PSNR = 100.0  # for a frame that is exactly right, whose PSNR is infinite
+MIN_PARALLEL_VALUES = 10_000  # of a clip; on fewer, threads only wait for each other
 Pair = Callable[[Tensor, Tensor], Tensor]  # one generated and one true clip to their statistics, (k,)
 
 
@@ -62,13 +64,15 @@ class Comparison:
         orders = {"shuffled": shuffles(np.zeros(count), repeats)}
         if self.classes is not None and (np.bincount(self.classes)[self.classes] > 1).sum() >= MIN_TRIALS:
             orders["within_class"] = shuffles(self.classes, repeats)
-        rows = []
-        for clip in range(count):
+
+        def statistics_of(clip: int) -> Tensor:
             true = truth(clip)
             partners = [[order[clip] for order in each] for each in orders.values()]
             paired = {partner: pair(own(partner), true) for partner in {clip}.union(*partners)}
             shuffled = [torch.stack([paired[partner] for partner in each]).double().mean(0) for each in partners]
-            rows.append(torch.stack([paired[clip], *shuffled, *(pair(get(clip), true) for get in others.values())]))
+            return torch.stack([paired[clip], *shuffled, *(pair(get(clip), true) for get in others.values())])
+
+        rows = list(in_parallel(statistics_of, range(count), wanted=self.truth[0].size > MIN_PARALLEL_VALUES))
         statistics, *controls = torch.stack(rows, dim=1).numpy()
         named = dict(zip([*orders, *others], controls, strict=True))
         return Metric(statistics, named, self.trials, reduce, higher_is_better, limits)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from eeg2video_core.evaluation.verdicts import LEVEL, MIN_TRIALS, TOO_FEW, verdict
@@ -31,10 +32,8 @@ def weighted(means: np.ndarray) -> np.ndarray:
 
 def sums_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The sum of the rows of `values` for each distinct key, in the keys' order."""
-    distinct, which = np.unique(keys, return_inverse=True)
-    sums = np.zeros((len(distinct), values.shape[1]))
-    np.add.at(sums, which, values)
-    return sums
+    which, rows = np.unique(keys, return_inverse=True)[1], np.arange(len(keys))
+    return csr_array((np.ones(len(keys)), (which, rows))) @ values
 
 
 def wilson_interval(share: float, count: float, quantile: float) -> np.ndarray:

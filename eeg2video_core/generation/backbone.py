@@ -138,6 +138,11 @@ class Backbone:
         return self.unet.spatial.num_parameters() > 100e6
 
     @property
+    def is_light(self) -> bool:
+        """Whether it is quicker to run it on several clips at once, each with a share of the cores."""
+        return uses_int8(self.unet, self.unet.null_text.device)
+
+    @property
     def is_ours(self) -> bool:
         """Whether it is of the compact kind, which may be fine-tuned whole."""
         return not self.text.is_clip

@@ -1,9 +1,10 @@
 """Simulated EEG: what a clip evokes in a simulated person, and the background that buries it."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy import signal, special
+from scipy import special
 
 from eeg2video_core.datasets.protocol import CLIP_SAMPLES, SFREQ
 from eeg2video_core.datasets.simulation.head import FIELD, TIMES, Person
@@ -20,16 +21,20 @@ def _wave(latency: float, width: float) -> np.ndarray:
     return np.exp(-0.5 * ((TIMES - latency) / width) ** 2)
 
 
-def _response(drive: np.ndarray, latency: float, width: float) -> np.ndarray:
-    """Vision answers change: a peak, a trough and a slow rebound follow each step of `drive` (sources, frames)."""
+@cache
+def _step_responses(latency: float, width: float) -> np.ndarray:
+    """A peak, a trough and a slow rebound, from the start of each frame: (frames, samples)."""
     kernel = (
         _wave(latency, width)
         - 0.8 * _wave(latency + 3 * width, 1.4 * width)
         + 0.3 * _wave(latency + 8 * width, 3 * width)
     )
-    steps = np.zeros((len(drive), CLIP_SAMPLES))
-    steps[:, (FRAME_TIMES * CLIP_SAMPLES).astype(int)] = np.diff(drive, axis=1, prepend=0) * [1, 2, 2, 2, 2, 2]
-    return signal.fftconvolve(steps, kernel[None], axes=1)[:, :CLIP_SAMPLES]
+    return np.stack([np.pad(kernel, (start, 0))[:CLIP_SAMPLES] for start in (FRAME_TIMES * CLIP_SAMPLES).astype(int)])
+
+
+def _response(drive: np.ndarray, latency: float, width: float) -> np.ndarray:
+    """Vision answers change: a response follows each step of `drive` (sources, frames)."""
+    return np.diff(drive, axis=1, prepend=0) * [1, 2, 2, 2, 2, 2] @ _step_responses(latency, width)
 
 
 @dataclass(frozen=True)

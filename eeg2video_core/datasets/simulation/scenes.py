@@ -22,10 +22,10 @@ _NOUNS = {
 
 @cache
 def _sprite(concept: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """The object's premultiplied colour (w, w, 3) and its transparency (w, w, 1)."""
+    """The object's premultiplied colour and its transparency, both (w, w, 3)."""
     picture = Image.open(ASSETS / "pictures" / f"{CONCEPTS[concept]}.webp").convert("RGBA")
     rgba = np.asarray(picture.resize((width, width), Image.Resampling.LANCZOS), dtype=np.float32)
-    alpha = rgba[..., 3:] / 255
+    alpha = rgba[..., 3:].repeat(3, axis=-1) / 255
     return rgba[..., :3] * alpha, 1 - alpha
 
 
