@@ -63,7 +63,16 @@ def test_convolutional_evidence_adds_up_and_lies_where_the_signal_is(seed):
     evidence, token = read_out(sources, weights), 2 * 8 + 3
     expected = read_out.answer(read_out.waveforms(sources * weights[:, token, None, None]))
     torch.testing.assert_close(weighted_sum(evidence, weights), expected)
+    torch.testing.assert_close(weighted_sum(read_out(sources, weights, for_maps=False), weights), expected)
     assert (evidence != evidence[:, :1]).any(2).any(0).nonzero().tolist() == [[token]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_convolutional_read_out_takes_any_rate_and_window(seed):
+    rng = np.random.default_rng(seed)
+    signal = Signal(ch_names=("O1",), sfreq=rng.uniform(50, 300), window=(0, 0.08 * 125 ** rng.uniform()))
+    read_out = ConvolutionalReadOut(signal, 8, 2).eval()
+    assert read_out(torch.randn(3, 8, signal.n_times), torch.ones(3, 64)).shape == (3, 64, 2)
 
 
 @pytest.mark.parametrize("seed", range(3))

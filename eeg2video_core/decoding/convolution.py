@@ -51,12 +51,17 @@ class ConvolutionalReadOut(nn.Module):
             x = x + F.gelu(block(x))
         return self.out(x.flatten(-2)) * self.scale
 
-    def forward(self, sources: Tensor, weights: Tensor) -> Tensor:
-        """Evidence (n, 64, outputs): gradient × input, and an equal share of what that leaves of the answer."""
+    def forward(self, sources: Tensor, weights: Tensor, for_maps: bool = True) -> Tensor:
+        """Evidence (n, 64, outputs): gradient × input, and an equal share of what that leaves of the answer.
+
+        Unless it is `for_maps`, all is shared equally. That gives the same sum, and saves a gradient for each output.
+        """
         waveforms = self.waveforms(sources)
         n_sources, n_samples = waveforms.shape[1:]
         rows, columns = (F.one_hot(GRID * torch.arange(n) // n, GRID).to(waveforms) for n in (n_sources, n_samples))
         weighted = waveforms * (rows @ weights.unflatten(1, (GRID, GRID)) @ columns.T)
-        gradients = torch.func.jacrev(lambda each: self.answer(each).sum(0))(weighted)  # (outputs, n, sources, samples)
-        evidence = (rows.T @ (gradients * waveforms) @ columns).flatten(2).permute(1, 2, 0)
+        evidence = weights.new_zeros(*weights.shape, len(self.scale))
+        if for_maps:
+            gradients = torch.func.jacrev(lambda x: self.answer(x).sum(0))(weighted)  # (outputs, n, sources, samples)
+            evidence = (rows.T @ (gradients * waveforms) @ columns).flatten(2).permute(1, 2, 0)
         return evidence + shared_equally(self.answer(weighted) - weighted_sum(evidence, weights), weights)

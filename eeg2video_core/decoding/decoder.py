@@ -125,9 +125,9 @@ class Decoder(nn.Module):
     def paths(self, person: int = 0) -> dict[str, Path]:
         return cast(dict[str, Path], dict(self.people[person].named_children()))
 
-    def forward(self, x: Tensor, person: int = 0, even: bool = False) -> dict[str, PathOutput]:
+    def forward(self, x: Tensor, person: int = 0, even: bool = False, for_maps: bool = True) -> dict[str, PathOutput]:
         """`x` is z-scored EEG (n, channels, n_times). With `even`, every token has the weight 1."""
-        return {name: path(x, self.encoder, even) for name, path in self.paths(person).items()}
+        return {name: path(x, self.encoder, even, for_maps=for_maps) for name, path in self.paths(person).items()}
 
     def prediction(self, outputs: Mapping[str, PathOutput], person: int = 0) -> Prediction:
         """The paths' answers. Where c_vis was regressed given the class, each class adds its part by probability."""
@@ -145,7 +145,7 @@ class Decoder(nn.Module):
     def predict(self, x: Tensor, person: int = 0, even: bool = False) -> Prediction:
         """The answers alone, for any number of epochs."""
         batch = batch_size(max(len(path.known) for path in self.paths(person).values()))
-        outputs = (self(part.to(self.device).float(), person, even) for part in x.split(batch))
+        outputs = (self(part.to(self.device).float(), person, even, for_maps=False) for part in x.split(batch))
         return Prediction.joined([self.prediction(each, person) for each in outputs])
 
 

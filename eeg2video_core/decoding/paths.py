@@ -73,9 +73,17 @@ class Path(nn.Module):
         self.register_buffer("slope", torch.ones(prototypes.shape[1]))
 
     def forward(
-        self, x: Tensor, encoder: Encoder | None = None, even: bool = False, mask: Tensor | None = None
+        self,
+        x: Tensor,
+        encoder: Encoder | None = None,
+        even: bool = False,
+        mask: Tensor | None = None,
+        for_maps: bool = True,
     ) -> PathOutput:
-        """`x` is z-scored EEG. With `even` or no encoder every weight is 1. `mask` (n, 64) silences the tokens at 0."""
+        """`x` is z-scored EEG. With `even` or no encoder every weight is 1. `mask` (n, 64) silences the tokens at 0.
+
+        Without `for_maps`, only the answers may be used, and not each token's part in them.
+        """
 
         @cache
         def patches(stem: int, *shifts: int) -> Tensor:
@@ -95,7 +103,7 @@ class Path(nn.Module):
 
         class_evidence = embedding_evidence = logits = embedding = None
         embedding_terms = [evidence(each) for each in self.regressors]
-        embedding_terms += [each(cast(Stem, self.stems[0]).sources(x), weights) for each in self.convolutions]
+        embedding_terms += [each(cast(Stem, self.stems[0]).sources(x), weights, for_maps) for each in self.convolutions]
         if self.classifiers:
             class_evidence = torch.stack([evidence(each) for each in self.classifiers]).sum(0)
             logits = weighted_sum(class_evidence, weights).masked_fill(~self.known, NEVER)
