@@ -4,12 +4,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from threading import Lock
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class LRUCache(Generic[Value]):
+class LRUCache[Value]:
     """Several handlers answer one click. The first to want a value makes it, and the others wait for it."""
 
     def __init__(self, size: int) -> None:

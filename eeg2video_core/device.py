@@ -5,13 +5,11 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from threading import Lock, RLock
-from typing import TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-Result = TypeVar("Result")
 ON_ZERO_GPU = bool(os.environ.get("SPACES_ZERO_GPU"))  # there torch reports a GPU that only some calls may use
 BUILDING = RLock()
 """Held while a model is built: `from_pretrained` patches torch for the whole process, so two threads would clash."""
@@ -61,7 +59,7 @@ def mixed_precision(device: torch.device, wanted: bool = True) -> torch.autocast
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and fast_dtype(device) == torch.bfloat16)
 
 
-def replayed(work: Callable[[], Result]) -> Callable[[], Result]:
+def replayed[Result](work: Callable[[], Result]) -> Callable[[], Result]:
     """`work` as a CUDA graph, which costs one launch. It must read and write the same tensors every time."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())

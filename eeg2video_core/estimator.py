@@ -1,7 +1,7 @@
 """The decoder as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import mne
 import numpy as np
@@ -26,7 +26,7 @@ from eeg2video_core.training.decoder.examples import Examples
 from eeg2video_core.training.decoder.fit import PersonExamples, fit_decoder
 from eeg2video_core.training.loop import Run
 
-EpochData: TypeAlias = mne.BaseEpochs | Sequence[mne.BaseEpochs] | np.ndarray
+type EpochData = mne.BaseEpochs | Sequence[mne.BaseEpochs] | np.ndarray
 WHOLE_BAND_SFREQ = 100.0  # at this rate the band up to 50 Hz is all there is, so nothing is filtered away
 MIN_SAMPLES = 16
 MAX_ICA_EPOCHS = 200

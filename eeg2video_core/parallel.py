@@ -5,19 +5,16 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
-from typing import TypeVar
 
 import torch
 
 from eeg2video_core.device import one_numpy_thread
 from eeg2video_core.progress import silenced, track
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MAX_WORKERS = 4  # more would wait for Python's lock
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], wanted: bool = True
 ) -> Generator[Result, None, None]:
     """As `map`, with torch's threads divided between some workers. They run a few items ahead, and keep no gradient."""
@@ -46,7 +43,7 @@ def in_parallel(
         torch.set_num_threads(n_threads)  # a worker's setting would be taken over by every new thread
 
 
-def tracked_in_parallel(
+def tracked_in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], description: str, wanted: bool = True
 ) -> Iterator[Result]:
     """The same under a progress bar."""

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-
-Item = TypeVar("Item")
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 listener: ContextVar[Callable[[float, str], object] | None] = ContextVar("listener", default=None)
@@ -60,7 +58,7 @@ def _whole_bar(description: str) -> Iterator[_Step]:
         yield _Step(lambda share: bar.update(task, completed=share), 0, 1)
 
 
-def track(items: Sequence[Item], description: str, done: int = 0) -> Iterator[Item]:
+def track[Item](items: Sequence[Item], description: str, done: int = 0) -> Iterator[Item]:
     """Iterate over `items` under a progress bar. `done` counts the items that an earlier run finished.
 
     A `track` within the loop of another moves the outer one's bar through its current step.

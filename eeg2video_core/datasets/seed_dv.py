@@ -51,13 +51,12 @@ def protocol_trials(recording: Recording, blocks: Sequence[int], by_class: bool 
     slots = np.argsort(ORDER[blocks], axis=1) if by_class else np.tile(np.arange(N_SLOTS), (len(blocks), 1))
     clip = (slots[..., None] * CLIPS_PER_SLOT + np.arange(CLIPS_PER_SLOT)).ravel()
     block, row = np.repeat(blocks, CLIPS_PER_BLOCK), np.arange(len(clip))
+    onsets = np.array([protocol.first_sample(each) for each in clip.tolist()]) / protocol.SFREQ
     return pd.DataFrame(
         {
             "recording": recording.name,
             "segment": row if recording.epoched else row // CLIPS_PER_BLOCK,
-            "onset": 0.0
-            if recording.epoched
-            else np.array([protocol.first_sample(each) for each in clip]) / protocol.SFREQ,
+            "onset": 0.0 if recording.epoched else onsets,
             "duration": protocol.CLIP_SAMPLES / protocol.SFREQ,
             "trial_type": np.array(protocol.CONCEPTS)[ORDER[block, clip // CLIPS_PER_SLOT]],
             "group": (block + 1).astype(str),

@@ -30,8 +30,8 @@ from eeg2video_core.errors import InputError, NotEEGError, listing
 from eeg2video_core.io.storage import ASSETS
 from eeg2video_core.io.tables import column_key, find_row
 
-OneSource: TypeAlias = str | os.PathLike | mne.io.BaseRaw | mne.BaseEpochs
-Sources: TypeAlias = OneSource | Sequence[OneSource]
+OneSource: TypeAlias = str | os.PathLike | Opened  # noqa: UP040  # isinstance refuses a `type` alias
+type Sources = OneSource | Sequence[OneSource]
 BUNDLED = ("simulated", "flicker", "flicker-codes")
 
 

@@ -15,13 +15,15 @@ from eeg2video_core.evaluation.held_out import HeldOut
 from eeg2video_core.evaluation.pixels import Comparison, pixel_correlation
 from eeg2video_core.generation.generator import Generation
 from eeg2video_core.generation.retrieval import TrainingClip
-from eeg2video_core.parallel import Result, tracked_in_parallel
+from eeg2video_core.parallel import tracked_in_parallel
 
 ABLATIONS = {"no DANA": "dana", "no ViT": "vit", "no CLIP": "clip", "no temporal attention": "temporal"}
 LAYOUTS_PER_CLIP = 2  # decoding c_vis is cheaper than generating, so it is done for this many times as many clips
 
 
-def _for_each(held: HeldOut, work: Callable[[int], Result], rows: Sequence[int], description: str) -> Iterator[Result]:
+def _for_each[Result](
+    held: HeldOut, work: Callable[[int], Result], rows: Sequence[int], description: str
+) -> Iterator[Result]:
     return tracked_in_parallel(work, rows, description, held.pipeline.backbone.is_light)
 
 

@@ -8,14 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from eeg2video_core.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Value = TypeVar("Value")
 
 _PACKAGE = Path(__file__).parent.parent
 _BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent  # a wheel, or the checkout
@@ -102,7 +101,7 @@ def file_digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+def under[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
     """The entries whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): value for name, value in named.items() if name.startswith(prefix)}
 

@@ -22,7 +22,7 @@ from eeg2video_core.jobs.record import Job, State
 from eeg2video_core.jobs.service import asking, client, may_pass, message_for, retrying, status_code
 from eeg2video_core.jobs.wheel import build_wheel
 
-IMAGE = "python:3.12"
+IMAGE = "python:3.14"
 INPUTS = ("data", "init", "backbone")  # the only parts of a job's folder that are sent
 POLL_SECONDS = 2.0
 ANSWER_SECONDS = 30  # by itself the client waits for an answer for ever, and no cancellation would get through

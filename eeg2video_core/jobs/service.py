@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HfHubHTTPError
@@ -13,7 +12,6 @@ from huggingface_hub.errors import HfHubHTTPError
 from eeg2video_core.errors import InputError, explain
 from eeg2video_core.jobs.record import Cloud
 
-Answer = TypeVar("Answer")
 RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 16.0, 30.0)  # the pauses between attempts
 _MINUTES = {"second": 1 / 60, "minute": 1, "hour": 60}
 
@@ -56,7 +54,7 @@ def asking() -> Iterator[None]:
         raise InputError(message_for(error)) from None
 
 
-def retrying(request: Callable[[], Answer]) -> Answer:
+def retrying[Answer](request: Callable[[], Answer]) -> Answer:
     for pause in RETRY_SECONDS:
         try:
             return request()

@@ -97,7 +97,8 @@ def _write_block(out: Path, clips: pd.DataFrame, simulator: Simulator, who: head
     rng = np.random.default_rng([0x0571, 1, simulator.person, block])
     clips = clips.sample(frac=1, random_state=rng)
     starts = MARGIN + (CLIP_SAMPLES + PAUSE) * np.arange(len(clips))
-    microvolts = simulator.background_gain * brain.background(who, starts[-1] + CLIP_SAMPLES + PAUSE + MARGIN, rng)
+    n_times = int(starts[-1]) + CLIP_SAMPLES + PAUSE + MARGIN
+    microvolts = simulator.background_gain * brain.background(who, n_times, rng)
     for start, seen, label in zip(starts, clips["seen"], clips["label"], strict=True):
         response = brain.evoked(who, seen, who.object_responses[label], rng)
         microvolts[:, start : start + CLIP_SAMPLES] += response / simulator.response_loss

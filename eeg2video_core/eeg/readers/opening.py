@@ -14,7 +14,7 @@ from eeg2video_core.eeg.readers.variables import read_mat
 from eeg2video_core.errors import InputError, NotEEGError, reading
 from eeg2video_core.io.files import allowed, checked_file, is_present
 
-Opened: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs
+Opened: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs  # noqa: UP040  # isinstance refuses a `type` alias
 
 
 def _start(path: Path, count: int) -> bytes:
