@@ -44,6 +44,7 @@ def queue(tmp_path):
         job.cancel_file.touch()
 
 
+@pytest.mark.slow
 def test_jobs_take_turns_and_survive_cancelling_killing_and_a_restart(queue, table):
     first = queue.submit(SPEC, {"data": table.parent})
     wait_for(lambda: first.status()[0] == "running")

@@ -62,6 +62,7 @@ def on_small_studies(words):
     return ["trials.csv" if word in LARGE and words[0] in ("train", "evaluate") else word for word in words]
 
 
+@pytest.mark.slow
 def test_every_command_runs_and_writes_what_it_names(table, tmp_path, monkeypatch):
     lay_out_files(tmp_path, table)
     monkeypatch.chdir(tmp_path)

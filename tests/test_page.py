@@ -112,6 +112,7 @@ def test_a_thumbnail_the_downloads_a_link_and_a_reload(page, browser, url, tmp_p
     expect(page.locator("#screen .changed figcaption")).to_have_text("no DANA, occipital silenced")
 
 
+@pytest.mark.slow
 def test_the_lecture_by_keys_then_real_flicker_and_its_evaluation(page):
     page.locator("[name=vit]").uncheck()  # no point is to notice
     open_tab(page, "Learn")
