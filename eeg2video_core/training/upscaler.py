@@ -37,25 +37,23 @@ def _pairs(n_scenes: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     return np.stack(small), np.stack(large)
 
 
+def _crops(frames: np.ndarray, scale: int, device: torch.device) -> Tensor:
+    """A view of every crop of the frames, (n, tops, lefts, height, width, 3)."""
+    size, step = scale * CROP, scale * GRID
+    return torch.as_tensor(frames, device=device).unfold(1, size, step).unfold(2, size, step).movedim(3, -1)
+
+
 class UpscalingLoss(nn.Module):
     """The root mean squared error of each crop, so that the few photographs do not outweigh all else."""
 
-    def __init__(self, upscaler: Upscaler, small: Tensor, large: Tensor) -> None:
+    def __init__(self, upscaler: Upscaler, small: np.ndarray, large: np.ndarray, run: Run) -> None:
         super().__init__()
-        self.upscaler, self.small, self.large = upscaler, small, large
+        self.upscaler, self.count = upscaler.to(run.device), BATCH * run.batch_scale
+        self.small, self.large = _crops(small, 1, run.device), _crops(large, SCALE, run.device)
 
     def forward(self) -> Tensor:
-        rows = torch.randint(len(self.small), (BATCH,)).tolist()
-        corners = (GRID * torch.randint((SIZE - CROP) // GRID + 1, (BATCH, 2))).tolist()
-
-        def crops(frames: Tensor, scale: int) -> Tensor:
-            cut = [
-                frames[row].narrow(0, scale * top, scale * CROP).narrow(1, scale * left, scale * CROP)
-                for row, (top, left) in zip(rows, corners, strict=True)
-            ]
-            return to_pixels(torch.stack(cut).to(self.upscaler.last.weight.device))
-
-        errors = self.upscaler(crops(self.small, 1)) - crops(self.large, SCALE)
+        chosen = tuple(torch.randint(size, (self.count,), device=self.small.device) for size in self.small.shape[:3])
+        errors = self.upscaler(to_pixels(self.small[chosen])) - to_pixels(self.large[chosen])
         return (errors.square().mean((1, 2, 3)) + 1e-5).sqrt().mean()
 
 
@@ -66,6 +64,6 @@ def train_upscaler(autoencoder: Autoencoder, effort: float, run: Run) -> Upscale
     latents = autoencoder.encode(small)
     noise = LATENT_NOISE * torch.rand(len(latents), 1, 1, 1) ** 2 * torch.randn_like(latents)
     decoded = autoencoder.decode(latents + noise)
-    objective = UpscalingLoss(Upscaler(), torch.as_tensor(decoded), torch.as_tensor(large)).to(run.device)
-    fit("upscaler", objective, muon_and_adamw(objective, RATE), max(1, round(STEPS * effort)), run)
+    objective = UpscalingLoss(Upscaler(), decoded, large, run)
+    fit("upscaler", objective, muon_and_adamw(objective, RATE), max(1, round(STEPS * effort)), run, replayable=True)
     return objective.upscaler.cpu()
