@@ -48,6 +48,7 @@ class Hub(ThreadingHTTPServer):
             "HF_ENDPOINT": self.url,
             "HF_HUB_OFFLINE": "0",
             "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_ETAG_TIMEOUT": str(constants.DEFAULT_ETAG_TIMEOUT),  # not one that was set for the real Hub
             "HF_TOKEN": "hf_owner",
             "HF_HOME": str(folder / "hf"),
         }
@@ -131,6 +132,7 @@ def standing_in(folder):
         patch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", downloads)
         patch.setattr(constants, "ENDPOINT", hub.url)
         patch.setattr(constants, "HF_HUB_OFFLINE", False)
+        patch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
         patch.setattr(constants, "HF_HUB_CACHE", str(folder / "hf" / "hub"))
         patch.setattr(httpx2.Client, "send", send_to_the_stand_in_only)
         try:
