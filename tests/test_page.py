@@ -60,6 +60,8 @@ def test_the_first_screen_holds_the_pipeline_and_every_control_with_its_effect(p
         assert picture(page, "generated") == pictures[0] and page.locator("#screen").bounding_box() == place
         page.locator(f"[name={name}]").check()
     assert len(set(pictures)) == 5
+    expect(page.locator("#screen .changed")).to_have_count(0)
+    settle(page)
 
     page.locator(".weights [data-token='10']").hover()
     expect(page.locator("#screen .lit")).to_have_count(3)
