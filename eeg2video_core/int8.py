@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import cast
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from eeg2video_core.device import is_x86, mixed_precision
 
@@ -28,49 +30,62 @@ class _Packed:
     version: tuple[int, int]  # tells whether the float weights have changed since
     weight: Tensor
     scales: Tensor  # one for each output channel
+    sums: Tensor  # of each output channel's weights, as they were rounded
 
 
 _PACKED: WeakKeyDictionary[nn.Module, _Packed] = WeakKeyDictionary()  # beside the layers, since it cannot be copied
 
 
+def to_uint8(values: Tensor) -> Tensor:
+    """Values from 0 to under 256, rounded down. By way of int16, torch does that three times as fast as directly."""
+    return values.short().byte()
+
+
 def _rounded(kernels: Tensor) -> Tensor:
     """Each tap's rounding error is passed on to the next, so that the errors cancel where the input is smooth."""
-    sums = kernels.flatten(2).cumsum(2).round()
+    sums = kernels.reshape(*kernels.shape[:2], -1).cumsum(2).round()
     return sums.diff(prepend=torch.zeros_like(sums[..., :1])).view(kernels.shape).to(torch.int8)
 
 
 def _packed(layer: nn.Conv2d | nn.Linear, pack: Callable[[Tensor, Tensor], Tensor]) -> _Packed:
-    """`pack` takes the weights in units of their scales, and those scales."""
+    """`pack` takes the weights as integers, and their scales."""
     version = layer.weight.data_ptr(), layer.weight._version
     if (packed := _PACKED.get(layer)) is None or packed.version != version:
         scales = layer.weight.abs().flatten(1).amax(1).clamp(min=1e-12) / MAX_WEIGHT
-        scaled = (layer.weight.movedim(0, -1) / scales).movedim(-1, 0)
-        _PACKED[layer] = packed = _Packed(version, pack(scaled, scales), scales)
+        integers = _rounded((layer.weight.movedim(0, -1) / scales).movedim(-1, 0))
+        _PACKED[layer] = packed = _Packed(version, pack(integers, scales), scales, scales * integers.flatten(1).sum(1))
     return packed
+
+
+def _quantised(x: Tensor) -> tuple[Tensor, float, int]:
+    """Images (n, channels, h, w) as integers, with the size of their step and the integer that stands for 0."""
+    least, most = x.movedim(1, -1).aminmax()  # in the order of the memory, or it would make a copy
+    low, high = min(float(least), 0.0), max(float(most), 1e-12)
+    scale = (high - low) / 254
+    zero_point = round(-low / scale)
+    return to_uint8(torch.add(torch.tensor(zero_point + 0.5), x, alpha=1 / scale)), scale, zero_point
 
 
 class Int8Conv2d(nn.Conv2d):
     """Dynamic quantisation: each call spreads the 256 integers over the range of its own input."""
 
-    @property
-    def _geometry(self) -> tuple[object, ...]:
-        return self.stride, self.padding, self.dilation, self.groups
-
     def forward(self, x: Tensor) -> Tensor:
         if not _IS_ON.get():
             _PACKED.pop(self, None)  # a fused optimiser may change the weights without counting a version
             return super().forward(x)
-        low, high = min(float(x.amin()), 0.0), max(float(x.amax()), 1e-12)
-        scale = (high - low) / 254
-        zero_point = round(-low / scale)
-        integers = torch.add(torch.tensor(zero_point + 0.5), x, alpha=1 / scale).to(torch.uint8)
+        integers, scale, zero_point = _quantised(x)
+        rows, columns = padding = cast(tuple[int, int], self.padding)
+        if zero_point:  # oneDNN is a fifth slower with one, so it goes into the padding and the bias
+            integers, padding = F.pad(integers, (columns, columns, rows, rows), value=zero_point), (0, 0)
+        geometry = self.stride, padding, self.dilation, self.groups
 
         def pack(kernels: Tensor, scales: Tensor) -> Tensor:
-            return torch.ops.onednn.qconv_prepack(_rounded(kernels), scales, 1.0, zero_point, *self._geometry, x.shape)
+            return torch.ops.onednn.qconv_prepack(kernels, scales, 1.0, 0, *geometry, integers.shape)
 
         packed = _packed(self, pack)
-        inputs = integers, scale, zero_point, packed.weight, packed.scales, torch.zeros(1, dtype=torch.long), self.bias
-        return torch.ops.onednn.qconv_pointwise(*inputs, *self._geometry, 1.0, 0, torch.float32, "none", [], "")
+        bias = (0 if self.bias is None else self.bias) - scale * zero_point * packed.sums
+        inputs = integers, scale, 0, packed.weight, packed.scales, torch.zeros(1, dtype=torch.long), bias
+        return torch.ops.onednn.qconv_pointwise(*inputs, *geometry, 1.0, 0, torch.float32, "none", [], "")
 
 
 class Int8Linear(nn.Linear):
@@ -81,8 +96,8 @@ class Int8Linear(nn.Linear):
             _PACKED.pop(self, None)
             return super().forward(x)
         scales = x.abs().amax(-1, keepdim=True).clamp(min=1e-12) / 127
-        integers = torch.addcdiv(torch.tensor(128.5), x, scales).to(torch.uint8)
-        packed = _packed(self, lambda weight, _: torch.ops.onednn.qlinear_prepack(weight.round().char(), x.shape))
+        integers = to_uint8(torch.addcdiv(torch.tensor(128.5), x, scales))
+        packed = _packed(self, lambda weight, _: torch.ops.onednn.qlinear_prepack(weight, x.shape))
         inputs = integers, 1.0, 128, packed.weight, packed.scales, torch.zeros(1, dtype=torch.long), None
         product = torch.ops.onednn.qlinear_pointwise(*inputs, 1.0, 0, torch.float32, "none", [], "")
         return torch.addcmul(self.bias, product, scales, out=product)

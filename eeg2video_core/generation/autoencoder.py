@@ -9,7 +9,7 @@ from diffusers import AutoencoderTiny, ModelMixin
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from eeg2video_core.int8 import allow_int8, fast_inference
+from eeg2video_core.int8 import allow_int8, fast_inference, to_uint8
 from eeg2video_core.io.blur import blurred
 
 PIXELS_PER_BATCH = (24 * 128 * 128, 150 * 128 * 128)  # on a CPU, on a GPU
@@ -34,7 +34,7 @@ def to_pixels(frames: np.ndarray | Tensor) -> Tensor:
 
 def to_frames(pixels: Tensor) -> np.ndarray:
     """The inverse of `to_pixels`."""
-    return (pixels * 127.5 + 128).clamp(0, 255).byte().movedim(1, -1).contiguous().cpu().numpy()
+    return to_uint8((pixels * 127.5 + 128).clamp(0, 255)).movedim(1, -1).contiguous().cpu().numpy()
 
 
 class Autoencoder(nn.Module):

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from eeg2video_core.device import BUILDING
 from eeg2video_core.errors import reading
 from eeg2video_core.generation.autoencoder import to_pixels
-from eeg2video_core.int8 import allow_int8, fast_inference
+from eeg2video_core.int8 import allow_int8, fast_inference, to_uint8
 from eeg2video_core.io.files import check_fetched
 from eeg2video_core.io.storage import CHECKPOINTS, load_tensors, save_tensors
 
@@ -75,7 +75,7 @@ class Upscaler(nn.Module):
         """uint8 (n, H, W, 3) to (n, 2H, 2W, 3). One frame at a time keeps the activations in the processor's cache."""
         enlarged = bicubic(frames)
         for small, large in zip(frames, enlarged, strict=True):
-            large.copy_(self(to_pixels(small[None]), fast)[0].add_(large).round_().clamp_(0, 255))
+            large.copy_(to_uint8(self(to_pixels(small[None]), fast)[0].add_(large).round_().clamp_(0, 255)))
         return enlarged.contiguous().numpy()
 
     def save(self, folder: Path) -> None:
