@@ -57,7 +57,7 @@ def test_overwriting_replaces_all_of_our_files_and_none_of_the_users(old):
     assert set(read(old / "training")) == {"sub-01.edf", "features.safetensors", "recipe.json", "files.json"}
 
 
-@pytest.mark.parametrize("name", ["compact", "flicker"])
+@pytest.mark.parametrize("name", sorted(folder.name for folder in CHECKPOINTS.iterdir()))
 def test_a_bundled_model_can_be_rebuilt_in_its_place(tmp_path, name):
     shutil.copytree(CHECKPOINTS / name, tmp_path / name, ignore=shutil.ignore_patterns("training"))
     run(tmp_path / name, overwrite=True)

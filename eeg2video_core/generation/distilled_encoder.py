@@ -13,7 +13,7 @@ from eeg2video_core.int8 import allow_int8, fast_inference
 from eeg2video_core.io.files import check_fetched
 from eeg2video_core.io.storage import CHECKPOINTS, load_tensors, save_tensors
 
-WEIGHTS = "encoder.safetensors"
+WEIGHTS = "distilled.safetensors"
 WIDTH, N_BLOCKS = 64, 4
 BLOCK = 4  # the first layer reads blocks of 4 × 4 pixels
 

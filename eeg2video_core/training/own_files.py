@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from eeg2video_core.checkpoint.card import model_card
 from eeg2video_core.checkpoint.info import INCLUDED_CLIPS, INFO, CheckpointInfo
 from eeg2video_core.errors import InputError
+from eeg2video_core.generation.distilled_encoder import WEIGHTS as DISTILLED
 from eeg2video_core.generation.upscaler import WEIGHTS as UPSCALER
 from eeg2video_core.io.storage import file_digest, write_text
 from eeg2video_core.training.decoder.attention import WEIGHTS as ATTENTION
@@ -25,12 +26,13 @@ RECIPE, SAMPLES, MANIFEST, UNFINISHED, STAGED = (
     "staged",  # a folder, in which a model is written before it is moved into place
 )
 CARD, BACKBONE_INDEX = "README.md", "model_index.json"
-MARKERS = (INFO, BACKBONE_INDEX, UPSCALER, ATTENTION)  # written last: with one of them the folder is a whole model
 _CHECKPOINT_FILES = [INFO, *(f"{part}.safetensors" for part in ("people", "encoder", "paths", "generator"))]
 _SINGLE_FILES = {  # models that are one file, with some of the tensors that it holds
+    DISTILLED: {"teacher", "first.weight", "last.weight"},
     UPSCALER: {"first.weight", "blocks.0.0.weight", "last.weight"},
     ATTENTION: {"embed.weight", "position", "weigh.weight"},
 }
+MARKERS = (INFO, BACKBONE_INDEX, *_SINGLE_FILES)  # written last: with one of them the folder is a whole model
 _BACKBONE_FILES = [
     BACKBONE_INDEX,
     "additions.safetensors",
