@@ -1,6 +1,6 @@
 """The decoder as a scikit-learn classifier."""
 
-from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import mne
@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from eeg2video_core.checkpoint.info import MAX_CLASSES
-from eeg2video_core.config import PRESETS, Recipe, Signal
+from eeg2video_core.config import PRESETS, Recipe
 from eeg2video_core.datasets.study import spread
 from eeg2video_core.decoding.maps import PathMap
-from eeg2video_core.eeg.channels import canonical
-from eeg2video_core.eeg.epoching import model_rate, resampled
+from eeg2video_core.eeg.faults import Faults
+from eeg2video_core.eeg.given_epochs import EpochData, read_given
 from eeg2video_core.eeg.preprocessing import Preprocessor
 from eeg2video_core.errors import InputError
 from eeg2video_core.progress import silenced
@@ -26,9 +26,6 @@ from eeg2video_core.training.decoder.examples import Examples
 from eeg2video_core.training.decoder.fit import PersonExamples, fit_decoder
 from eeg2video_core.training.loop import Run
 
-type EpochData = mne.BaseEpochs | Sequence[mne.BaseEpochs] | np.ndarray
-WHOLE_BAND_SFREQ = 100.0  # at this rate the band up to 50 Hz is all there is, so nothing is filtered away
-MIN_SAMPLES = 16
 MAX_ICA_EPOCHS = 200
 
 
@@ -39,19 +36,29 @@ def _validation_rows(labels: np.ndarray) -> np.ndarray:
     return ((by_class.cumcount() >= counts * 4 // 5) & (counts > 1)).to_numpy()
 
 
+def _typical_size(data: np.ndarray) -> float:
+    """Of the channels that are not flat, or 0."""
+    sizes = data.std(axis=-1)
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
+
+
+def _describe(array_shape: tuple[int, ...] | None) -> str:
+    return "an array of {} channels × {} samples".format(*array_shape) if array_shape else "Epochs"
+
+
 class EEGDecoder(ClassifierMixin, BaseEstimator):
     """Classify epochs with the preprocessing and the semantic path that `train` fits. It needs no download.
 
-    `X` is `mne.Epochs`, or an array (n_epochs, n_channels, n_times). Classes have equal priors.
+    `X` is `mne.Epochs`, a list of them, or an array (n_epochs, n_channels, n_times). Classes have equal priors.
 
     Parameters
     ----------
-    sfreq : The rate of an array, in Hz. Without it, an array is used up to its Nyquist frequency.
+    sfreq : The rate of an array, in Hz. Without it, only slow drifts are filtered out.
     preset : "quick" for a Transformer that is 64 wide, or "full" for one that is 512 wide.
     effort : Scales the number of training steps.
     encoder : Your own network, from (n, n_channels, n_times) to features, in place of the stem and Transformer.
     even_attention : Predict with every token's weight at 1.
-    random_state : The seed.
+    random_state : The seed, a RandomState, or None for a new seed at each fit.
     """
 
     def __init__(
@@ -61,7 +68,7 @@ class EEGDecoder(ClassifierMixin, BaseEstimator):
         effort: float = 1.0,
         encoder: nn.Module | None = None,
         even_attention: bool = False,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.sfreq = sfreq
         self.preset = preset
@@ -75,32 +82,17 @@ class EEGDecoder(ClassifierMixin, BaseEstimator):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
-    def _read(self, X: EpochData, fitted: Signal | None = None) -> tuple[np.ndarray, Signal]:
-        """The EEG as an array, and its channels, rate and window. Cross-validation hands over a list of Epochs."""
-        parts: Any = [X] if isinstance(X, mne.BaseEpochs) else X
-        if len(parts) and isinstance(first := parts[0], mne.BaseEpochs):
-            rows = mne.pick_types(first.info, eeg=True, exclude=() if fitted else "bads")
-            names, sfreq, tmin = [canonical(first.ch_names[row]) for row in rows], first.info["sfreq"], first.tmin
-            if fitted and set(fitted.ch_names) <= set(names):
-                rows, names = rows[[names.index(name) for name in fitted.ch_names]], list(fitted.ch_names)
-            if not names:
-                raise InputError("These epochs have no channel of the type eeg.")
-            data = np.concatenate([part.get_data(rows, verbose="error") for part in parts])
-        else:
-            data = check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
-            if data.ndim != 3:
-                raise InputError(f"X must have the shape (n_epochs, n_channels, n_times), and has {data.shape}.")
-            names, sfreq, tmin = list(map(str, range(data.shape[1]))), self.sfreq or WHOLE_BAND_SFREQ, 0.0
-        if not np.isfinite(data).all() or data.shape[-1] < MIN_SAMPLES:
-            raise InputError(f"Epochs must hold no NaN or infinity, and have at least {MIN_SAMPLES} samples.")
-        data = resampled(data - data.mean(axis=-1, keepdims=True), sfreq, rate := model_rate(sfreq))
-        return data, Signal(ch_names=names, sfreq=rate, window=(tmin, tmin + data.shape[-1] / rate))
-
     def fit(self, X: EpochData, y: Any = None) -> Self:
         """Without `y`, the classes are the event codes of the Epochs."""
-        recipe = Recipe(preset=self.preset, effort=self.effort, seed=self.random_state)
-        data, signal = self._read(X)
-        y = column_or_1d(X.events[:, 2] if y is None and isinstance(X, mne.BaseEpochs) else y)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        recipe = Recipe(preset=self.preset, effort=self.effort, seed=seed)
+        given = read_given(X, self.sfreq)
+        if y is None and given.event_codes is None:
+            raise InputError("An array has no event codes, so give its classes as y.")
+        data, signal = given.converted(given.varying_channels())
+        y = column_or_1d(given.event_codes if y is None else y)
         check_consistent_length(data, y)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -108,7 +100,7 @@ class EEGDecoder(ClassifierMixin, BaseEstimator):
         if not 2 <= len(classes) <= MAX_CLASSES or not validation.any():
             raise InputError(f"Fitting needs from 2 to {MAX_CLASSES:,} classes, and two epochs of at least one.")
 
-        preprocessor = Preprocessor.fit(data, list(data[spread(len(data), MAX_ICA_EPOCHS)]), signal)
+        preprocessor = Preprocessor.fit(data, list(data[spread(len(data), MAX_ICA_EPOCHS)]), signal, given.band)
         x = torch.as_tensor(preprocessor(data))
         person = PersonExamples(
             Examples(x.__getitem__, torch.arange(len(x)), label=torch.as_tensor(labels)),
@@ -119,13 +111,22 @@ class EEGDecoder(ClassifierMixin, BaseEstimator):
             run, architecture = Run(recipe.seed), PRESETS[recipe.preset]
             decoder = fit_decoder([person], signal, len(classes), architecture, run, self.effort, network=self.encoder)
         self.classes_, self.signal_, self.preprocessor_, self.decoder_ = classes, signal, preprocessor, decoder
+        self.array_shape_, self.size_ = given.array_shape, _typical_size(data)
         return self
 
     def _z_scored(self, X: EpochData) -> Tensor:
         check_is_fitted(self)
-        data, signal = self._read(X, self.signal_)
+        given = read_given(X, self.sfreq)
+        if given.array_shape != self.array_shape_:
+            raise InputError(
+                f"The decoder was fitted on {_describe(self.array_shape_)}, and X is {_describe(given.array_shape)}."
+            )
+        data, signal = given.converted(self.signal_.ch_names)
         if signal != self.signal_:
             raise InputError(f"The decoder was fitted on {self.signal_}, and these epochs have {signal}.")
+        faults = Faults(gain=_typical_size(data) / self.size_ or 1)
+        if faults.wrong_units:
+            raise InputError(*faults.warnings)
         return torch.as_tensor(self.preprocessor_(data))
 
     def predict_proba(self, X: EpochData) -> np.ndarray:

@@ -68,6 +68,17 @@ def test_ica_removes_simulated_blinks_and_keeps_occipital_alpha():
     assert_blinks_go_and_alpha_stays(Simulator().read(0, 0, 20_000), SEED_DV, 200)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("reference", ["AF3", "mean"])
+def test_ica_takes_a_reference_that_leaves_a_channel_flat_or_redundant(reference):
+    names = ("AF3", *(name for name in SEED_DV if name != "AF3"))
+    data = Simulator().read(0, 0, 20_000)[[SEED_DV.index(name) for name in names]]
+    data -= data.mean(0) if reference == "mean" else data[0].copy()
+    artefacts = find_artefacts(np.array_split(data, 20, axis=1), names, 200)
+    assert artefacts.kinds
+    np.testing.assert_allclose(artefacts.filters @ artefacts.patterns, np.eye(len(artefacts.kinds)), atol=1e-6)
+
+
 @pytest.mark.parametrize("person", [1, 2])
 def test_ica_finds_the_eyes_and_muscle_in_a_whole_study(person):
     study = Simulator(person).study().take(slice(1200))

@@ -60,6 +60,28 @@ def test_channels_are_matched_by_name(model, epochs):
     np.testing.assert_allclose(model.predict_proba(epochs[48:].reorder_channels(epochs.ch_names[::-1])), probabilities)
 
 
+def test_each_of_several_epochs_may_have_its_own_order_of_channels(model, epochs):
+    parts = [epochs[48:50], epochs[50:].reorder_channels(epochs.ch_names[::-1])]
+    np.testing.assert_allclose(model.predict_proba(parts), model.predict_proba(epochs[48:]))
+
+
+def test_a_channel_that_is_flat_or_bad_in_training_is_not_read(epochs):
+    parts = [epochs[:24], epochs[24:48]]
+    first, *others, last = [name for name in epochs.ch_names if name not in ("O1", "O2")]
+    parts[1].info["bads"] = [last]
+    for part in parts:
+        part.load_data().apply_function(lambda x: 0 * x, picks=first, verbose="error")
+    fitted = EEGDecoder(effort=0.02, random_state=np.random.RandomState(0)).fit(parts)
+    assert set(fitted.signal_.ch_names) == {*others, "O1", "O2"}
+    assert fitted.score(epochs[48:], epochs.events[48:, 2]) > 0.85
+
+
+def test_an_array_of_unknown_rate_keeps_its_slow_waves():
+    labels, wave = np.arange(80) % 2, np.sin(2 * np.pi * np.arange(1000) / 500)  # 2 Hz, if the rate is 1,000 Hz
+    x = np.random.default_rng(0).normal(size=(80, 2, 1000)) + 0.5 * labels[:, None, None] * wave
+    assert EEGDecoder(effort=0.02).fit(x[:50], labels[:50]).score(x[50:], labels[50:]) > 0.9
+
+
 def test_maps_are_ready_for_plot_topomap(model, epochs):
     matplotlib.use("agg")
     [evoked] = model.maps(epochs[50])
@@ -70,8 +92,20 @@ def test_maps_are_ready_for_plot_topomap(model, epochs):
 def test_wrong_input_names_the_cause(model, epochs):
     with pytest.raises(NotFittedError):
         clone(model).predict(epochs)
-    with pytest.raises(InputError, match=r"fitted on 8 channels .* have 7"):
-        model.predict(epochs.copy().drop_channels("O1"))
+    with_bad, with_nan = epochs.copy(), epochs.get_data()
+    with_bad.info["bads"], with_nan[3, epochs.ch_names.index("O2"), 5] = ["O1"], np.nan
+    for wrong, cause in [
+        (epochs.copy().drop_channels("O1"), "reads O1, which these epochs lack"),
+        (with_bad, "reads O1, which .* mark as bad"),
+        (mne.EpochsArray(with_nan, epochs.info, verbose="error"), "index 3 holds NaN or infinity, in the channel O2"),
+        (mne.EpochsArray(epochs.get_data(units="uV"), epochs.info, verbose="error"), "Check its units"),
+        (epochs.copy().shift_time(-0.5), r"from 0 to 1 s, and these epochs have .* from -0.5"),
+        ([epochs[:2], epochs[2:].shift_time(-0.5)], "one rate and one window"),
+        (epochs.get_data(), "fitted on Epochs, and X is an array"),
+        (epochs.average(), "not Raw or Evoked"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            model.predict(wrong)
     with pytest.raises(InputError, match=r"\(n_epochs, n_channels, n_times\)"):
         EEGDecoder().fit(np.ones((10, 40)), np.arange(10) % 2)
     with pytest.raises(InputError, match="EpochsArray"):

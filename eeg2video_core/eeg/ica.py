@@ -59,11 +59,15 @@ def find_artefacts(stretches: Sequence[np.ndarray], ch_names: Sequence[str], sfr
     placed = any(map(has_place, ch_names))  # the rules look at where a component lies
     if not placed or count < MIN_CHANNELS or data.shape[1] < 20 * count**2 / 4:
         return Artefacts(np.zeros((0, len(ch_names))), np.zeros((len(ch_names), 0)), ())
+    varying = data.any(axis=1)  # FastICA gives only NaN if the first channel is flat
+    picking = np.eye(len(data))[varying]
     ica = FastICA(count, whiten_solver="eigh", tol=1e-3, max_iter=100, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Gaussian components never settle; artefacts do at once
-        ica.fit(data[:, :: -(-data.shape[1] // MAX_SAMPLES)].T)
+        warnings.filterwarnings("ignore", "There are some small singular values")  # `count` leaves those out
+        ica.fit(data[varying, :: -(-data.shape[1] // MAX_SAMPLES)].T)
+    filters, patterns = ica.components_ @ picking, picking.T @ ica.mixing_
     places = directions(ch_names)
-    kinds = [_kind(*pair, places, sfreq) for pair in zip(ica.mixing_.T, ica.components_ @ data, strict=True)]
+    kinds = [_kind(*pair, places, sfreq) for pair in zip(patterns.T, filters @ data, strict=True)]
     removed = [index for index, kind in enumerate(kinds) if kind]
-    return Artefacts(ica.components_[removed], ica.mixing_[:, removed], tuple(filter(None, kinds)))
+    return Artefacts(filters[removed], patterns[:, removed], tuple(filter(None, kinds)))
