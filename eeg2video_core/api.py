@@ -68,6 +68,8 @@ def decode(
     overwrite: bool = False,
 ) -> Decoded:
     """Write an MP4 for each epoch from number `first` on, `limit` at most. Sliding windows are also joined into one."""
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, and is {limit}.")
     pipeline = _pipeline(checkpoint)
     epochs = read_epochs(sources, pipeline, reading, person)
     rows = range(len(epochs))[max(first, 1) - 1 :][:limit]

@@ -49,7 +49,7 @@ def _rounded(kernels: Tensor) -> Tensor:
 
 def _packed(layer: nn.Conv2d | nn.Linear, pack: Callable[[Tensor, Tensor], Tensor]) -> _Packed:
     """`pack` takes the weights as integers, and their scales."""
-    version = layer.weight.data_ptr(), layer.weight._version
+    version = layer.weight.data_ptr(), 0 if layer.weight.is_inference() else layer.weight._version
     if (packed := _PACKED.get(layer)) is None or packed.version != version:
         scales = layer.weight.abs().flatten(1).amax(1).clamp(min=1e-12) / MAX_WEIGHT
         integers = _rounded((layer.weight.movedim(0, -1) / scales).movedim(-1, 0))

@@ -74,6 +74,13 @@ def test_int8_follows_the_weights_through_training_loading_and_copying():
         torch.testing.assert_close(in_int8(each, x), -trained, rtol=0.03, atol=0)
 
 
+@torch.inference_mode()
+def test_int8_takes_a_layer_that_was_made_in_inference_mode():
+    layer, x = nn.Conv2d(16, 16, 3), torch.rand(1, 16, 8, 8)
+    allow_int8(layer)
+    torch.testing.assert_close(in_int8(layer, x), layer(x), rtol=0, atol=0.03)
+
+
 @pytest.mark.parametrize("disturbance", ["none", "burst"])
 def test_weights_and_clips_in_int8_are_close_to_exact_ones(simulated, exact, disturbance):
     epoch, settings = read_epochs("simulated", simulated)[1200], Settings(disturbance=disturbance)

@@ -112,6 +112,25 @@ def test_wrong_input_names_the_cause(model, epochs):
         eeg2video.inspect(epochs.get_data())
 
 
+def test_the_pipeline_names_what_it_takes(simulated, epochs):
+    own = eeg2video.read_epochs("simulated", simulated)
+    np.testing.assert_array_equal(own[3:8:2], [own[3], own[5], own[7]])
+    frames = np.random.default_rng(0).integers(256, size=(1, 8, 8, 3), dtype=np.uint8)
+    np.testing.assert_array_equal(simulated.upscale(frames[..., ::-1]), simulated.upscale(frames[..., ::-1].copy()))
+    for call, wrong, cause in [
+        (simulated.reconstruct, epochs, "one epoch as an array .* given the type Epochs"),
+        (simulated.recognise, own[0], r"an array of epochs .* the shape \(62, 400\)"),
+        (simulated.recognise, np.nan * own[:2], "NaN"),
+        (simulated.upscale, frames / 255, "takes uint8"),
+        (simulated.upscale, frames[:, :7], "even H and W"),
+        (eeg2video.inspect, epochs.average(), "EvokedArray is not a source"),
+        (lambda name: eeg2video.evaluate(simulated, "simulated", people=name), "sub1", "as a list"),
+        (lambda limit: eeg2video.decode("simulated", simulated, "unused", limit=limit), -5, "at least 1"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            call(wrong)
+
+
 @pytest.mark.parametrize("kind", ["runs", "epochs"])
 def test_every_function_takes_raw_and_epochs(request, kind, tmp_path):
     source, out = request.getfixturevalue(kind), tmp_path / "checkpoint"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eeg2video_core.checkpoint.store import Checkpoint
+from eeg2video_core.config import Signal
 from eeg2video_core.datasets.study import Epochs, spread
 from eeg2video_core.eeg.faults import check_volts, find_faults
 from eeg2video_core.eeg.filtering import band_pass
@@ -37,6 +38,23 @@ def readable_sample(epochs: Epochs, count: int = MAX_EPOCHS) -> np.ndarray:
     return np.stack(sample)
 
 
+def _check_array(epochs: object, signal: Signal, n_axes: int) -> None:
+    """One epoch has two axes, and several have three."""
+    if not isinstance(epochs, np.ndarray):
+        problem = f"the type {type(epochs).__name__}"
+    elif epochs.ndim != n_axes or epochs.shape[-2:] != (len(signal.ch_names), signal.n_times) or not len(epochs):
+        problem = f"the shape {epochs.shape}"
+    elif not np.isfinite(epochs).all():
+        problem = "NaN or infinity"
+    else:
+        return check_volts(epochs)
+    raise InputError(
+        f"This checkpoint reads {'an array of epochs' if n_axes == 3 else 'one epoch as an array'} of "
+        f"{len(signal.ch_names)} × {signal.n_times} finite values, and was given {problem}. `read_epochs` takes files "
+        "and MNE's objects, and converts channels, rate and units."
+    )
+
+
 def _repaired_channels(epochs: Epochs) -> list[str]:
     """Those that a recording has, but that are interpolated because they are flat or marked as bad."""
     return list(
@@ -58,7 +76,7 @@ def check_epochs(checkpoint: Checkpoint, epochs: np.ndarray | Epochs, person: in
     if isinstance(epochs, Epochs):
         interpolated = _repaired_channels(epochs)
         epochs = readable_sample(epochs)
-    check_volts(epochs)
+    _check_array(epochs, signal, n_axes=3)
     faults = find_faults(epochs, people[person or 0].preprocessor.scale, signal)
     filtered = band_pass(faults.undone(epochs, signal), signal.sfreq)
 
@@ -86,12 +104,7 @@ def check_epochs(checkpoint: Checkpoint, epochs: np.ndarray | Epochs, person: in
 def person_for_epoch(checkpoint: Checkpoint, epoch: np.ndarray, person: int | str | None) -> int:
     """Check one epoch. That is too little to tell people apart, so a checkpoint of several must be told whose it is."""
     signal, names = checkpoint.info.signal, [each.name for each in checkpoint.info.people]
-    if epoch.shape != (len(signal.ch_names), signal.n_times) or not np.isfinite(epoch).all():
-        raise InputError(
-            f"This checkpoint reads epochs of {len(signal.ch_names)} × {signal.n_times} finite values, and this one "
-            f"has shape {epoch.shape}. `read_epochs` converts channels, rate and units."
-        )
-    check_volts(epoch)
+    _check_array(epoch, signal, n_axes=2)
     number = checkpoint.info.person_named(person) if isinstance(person, str) else person
     if person is None and len(names) == 1:
         number = 0

@@ -1,6 +1,6 @@
 """Trials for recordings that come without a table: their own epochs, their events, or sliding windows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from eeg2video_core.config import Reading, Timing
 from eeg2video_core.datasets import public
 from eeg2video_core.datasets.columns import PERSON_COLUMNS, first_filled, to_trials
 from eeg2video_core.datasets.event_files import read_events_file
-from eeg2video_core.datasets.study import Study
+from eeg2video_core.datasets.study import WINDOW_LIMITS, Study
 from eeg2video_core.datasets.trials import LeftOut, check_durations, finished_study
 from eeg2video_core.eeg.readers.marks import is_bad_or_join, is_stimulus, with_annotations
 from eeg2video_core.eeg.recording import Recording
@@ -32,13 +32,23 @@ class Source:
     events_file: Path | None
 
 
-def _own_epochs(recording: Recording, timing: Timing | None) -> pd.DataFrame:
+def _own_epochs(recording: Recording) -> pd.DataFrame:
     rows, tmin = np.arange(recording.n_segments), recording.tmin
     trials = pd.DataFrame(index=rows) if recording.metadata is None else recording.metadata.apply(as_text)
     trials = trials.assign(segment=rows, where=[f"{recording.name}, epoch {row + 1}" for row in rows])
-    if tmin is not None and tmin <= (timing.window[0] if timing else 0) < tmin + recording.seconds:
-        return trials.assign(onset=-tmin, duration=recording.seconds + tmin)
-    return trials.assign(onset=np.nan, duration=recording.seconds)
+    if tmin is None:
+        return trials.assign(onset=np.nan, duration=recording.seconds)
+    baseline = -tmin if tmin < 0 < tmin + recording.seconds else 0
+    return trials.assign(onset=-tmin, duration=recording.seconds - baseline)
+
+
+def _window_without_stimulus(recordings: Iterable[Recording]) -> tuple[float, float] | None:
+    """The time that all epochs cover, if it does not include the stimulus. The usual window would start there."""
+    spans = [(each.tmin, each.tmin + each.seconds) for each in recordings if each.tmin is not None]
+    if not spans:
+        return None
+    start, stop = max(start for start, _ in spans), min(stop for _, stop in spans)
+    return None if start <= 0 < stop else (start, min(stop, start + WINDOW_LIMITS[1]))
 
 
 def _own_events(recording: Recording, options: Reading, left_out: LeftOut) -> pd.DataFrame:
@@ -100,7 +110,7 @@ def _rows(source: Source, options: Reading, timing: Timing | None, left_out: Lef
     """A recording's epochs or events, with every column that they have."""
     recording, file = source.recording, source.events_file
     if recording.epoched and (recording.n_segments > 1 or not (file or options.label_column)):
-        return _own_epochs(recording, timing), recording
+        return _own_epochs(recording), recording
     if file:
         events, recording = _events_in_file(file, recording, options, left_out)
         recording = replace(recording, epoched=False)
@@ -152,9 +162,10 @@ def studies_of_recordings(
             notes.append("Cut an epoch at each event (--epochs, --event).")
     person = None if options.person_from else first_filled(trials, PERSON_COLUMNS)
     people = trials.groupby(person, sort=False) if person and trials[person].nunique() > 1 else [(name, trials)]
+    window = None if sliding else _window_without_stimulus(recordings.values())
     studies: list[Study] = []
     for each, rows in people:
         grouped = _with_groups(rows.drop(columns=list(PERSON_COLUMNS), errors="ignore"), notes)
-        study = Study(str(each), grouped, recordings, sliding=sliding, notes=tuple(notes))
+        study = Study(str(each), grouped, recordings, sliding=sliding, window=window, notes=tuple(notes))
         studies.append(finished_study(study, LeftOut() if studies else left_out, timing))
     return studies

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +36,11 @@ BUNDLED = ("simulated", "flicker", "flicker-codes")
 
 
 def as_list(sources: Sources) -> list[OneSource]:
-    given = [sources] if isinstance(sources, OneSource | np.ndarray) else list(sources)
+    given = (
+        list(sources)
+        if isinstance(sources, Iterable) and not isinstance(sources, OneSource | np.ndarray)
+        else [sources]
+    )
     if wrong := [source for source in given if not isinstance(source, OneSource)]:
         raise InputError(
             f"A {type(wrong[0]).__name__} is not a source of EEG. Give a path, or MNE's Raw or Epochs. "
@@ -179,6 +183,8 @@ def open_studies(
 
     Several tables are several people. `timing` cuts recordings that have no table.
     """
+    if isinstance(people, str):
+        raise InputError(f"Give `people` as a list, such as [{people!r}].")
     listed = as_list(sources)
     objects = [source for source in listed if isinstance(source, Opened)]
     given = [source for source in listed if not isinstance(source, Opened)]

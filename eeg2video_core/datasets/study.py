@@ -1,6 +1,6 @@
 """One person's trials: the type that tables, SEED-DV, uploads and the simulator all become."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -133,7 +133,9 @@ class Epochs:
     def __repr__(self) -> str:
         return f"<Epochs | {len(self):,} of {self.study.name}: {self.signal}>"
 
-    def __getitem__(self, index: int) -> np.ndarray:
+    def __getitem__(self, index: int | slice) -> np.ndarray:
+        if isinstance(index, slice):
+            return self._stacked(range(len(self))[index])
         row = self._rows[index]
         return self.cutters[row.recording].epoch(row.segment, row.onset, row.where).astype(np.float32)
 
@@ -144,7 +146,9 @@ class Epochs:
 
     def load(self, most: int | None = None) -> np.ndarray:
         """(epochs, channels, n_times): all of them, or `most` spread evenly."""
-        rows = spread(len(self), most or len(self))
+        return self._stacked(spread(len(self), most or len(self)).tolist())
+
+    def _stacked(self, rows: Sequence[int]) -> np.ndarray:
         data = np.empty((len(rows), len(self.signal.ch_names), self.signal.n_times), dtype=np.float32)
         for position, row in enumerate(rows):
             data[position] = self[row]

@@ -96,12 +96,14 @@ class EpochCutter:
         """The first sample of the epoch for a clip at `onset` seconds. A NaN onset is an epoch that is already cut."""
         recording = self.recording
         start = 0 if np.isnan(onset) else round((onset + self.signal.window[0]) * recording.sfreq)
+        if start == -1 and recording.tmin is not None:  # some programs count an epoch's samples from 1
+            start = 0
         if start < 0 or start + self.length > recording.n_times:
+            places = np.array([start, start + self.length, 0, recording.n_times])
+            first, last, begins, ends = places / recording.sfreq + (recording.tmin or 0)
             raise InputError(
-                f"{where}: the epoch runs from {start / recording.sfreq:.6g} to "
-                f"{(start + self.length) / recording.sfreq:.6g} s, but {'each epoch of ' * recording.epoched}"
-                f"{recording.name} runs from 0 to {recording.n_times / recording.sfreq:.6g} s at "
-                f"{recording.sfreq:g} Hz."
+                f"{where}: the epoch runs from {first:.6g} to {last:.6g} s, but {'each epoch of ' * recording.epoched}"
+                f"{recording.name} runs from {begins:.6g} to {ends:.6g} s at {recording.sfreq:g} Hz."
             )
         return start
 

@@ -98,8 +98,8 @@ class HeldOut:
         x = np.empty((len(epochs), *self.x.shape[1:]), dtype=np.float32)
 
         def clean(start: int) -> None:
-            rows = range(len(x))[start : start + EPOCHS_AT_ONCE]
-            x[rows] = self.preprocess(np.stack([epochs[row] for row in rows]))
+            rows = slice(start, start + EPOCHS_AT_ONCE)
+            x[rows] = self.preprocess(epochs[rows])
 
         list(tracked_in_parallel(clean, range(0, len(x), EPOCHS_AT_ONCE), "cleaning epochs"))
         return LinearControl(x, self.x, signal.sfreq)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from eeg2video_core.device import BUILDING
-from eeg2video_core.errors import reading
+from eeg2video_core.errors import InputError, reading
 from eeg2video_core.generation.autoencoder import to_pixels
 from eeg2video_core.int8 import allow_int8, fast_inference, to_uint8
 from eeg2video_core.io.files import check_fetched
@@ -73,6 +73,12 @@ class Upscaler(nn.Module):
     @torch.no_grad()
     def upscale(self, frames: np.ndarray, fast: bool = True) -> np.ndarray:
         """uint8 (n, H, W, 3) to (n, 2H, 2W, 3). One frame at a time keeps the activations in the processor's cache."""
+        frames = np.ascontiguousarray(frames)
+        if frames.dtype != np.uint8 or frames.shape[3:] != (3,) or any(side % BLOCK for side in frames.shape[1:3]):
+            raise InputError(
+                f"The upscaler takes uint8 frames (n, H, W, 3) with an even H and W, and was given {frames.dtype} "
+                f"{frames.shape}."
+            )
         enlarged = bicubic(frames)
         for small, large in zip(frames, enlarged, strict=True):
             large.copy_(to_uint8(self(to_pixels(small[None]), fast)[0].add_(large).round_().clamp_(0, 255)))

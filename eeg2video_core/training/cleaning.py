@@ -38,8 +38,7 @@ class CleanEpochs:
         epochs = study.cut(signal)
         with self._path.open("wb") as file:
             for start in track(range(0, len(study), CHUNK), "cleaning epochs"):
-                chunk = np.stack([epochs[row] for row in range(start, min(start + CHUNK, len(study)))])
-                file.write(torch.as_tensor(preprocessor(chunk)).half().numpy().tobytes())
+                file.write(torch.as_tensor(preprocessor(epochs[start : start + CHUNK])).half().numpy().tobytes())
 
     def __call__(self, rows: Tensor) -> Tensor:
         return torch.as_tensor(np.memmap(self._path, np.float16, "r", shape=self._shape)[rows.numpy()]).float()
