@@ -107,7 +107,7 @@ class EEGDecoder(ClassifierMixin, BaseEstimator):
             training_rows=torch.as_tensor(np.flatnonzero(~validation)),
             validation_rows=torch.as_tensor(np.flatnonzero(validation)),
         )
-        with silenced(), torch.random.fork_rng([]), torch.enable_grad():
+        with silenced(), torch.random.fork_rng([]):
             run, architecture = Run(recipe.seed), PRESETS[recipe.preset]
             decoder = fit_decoder([person], signal, len(classes), architecture, run, self.effort, network=self.encoder)
         self.classes_, self.signal_, self.preprocessor_, self.decoder_ = classes, signal, preprocessor, decoder

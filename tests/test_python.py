@@ -163,6 +163,24 @@ def test_the_manuals_examples_run(table, epochs, tmp_path, monkeypatch, capsys):
         Pipeline.load("runs/own")
 
 
+class FixedFeatures(torch.nn.Module):
+    """It has no weights, and squeezes away the axis of a single epoch, as some published models do."""
+
+    def forward(self, x):
+        return x[..., ::2].flatten(1).squeeze()
+
+
+@torch.no_grad()
+def test_an_own_encoder_needs_no_weights(epochs, tmp_path):
+    recipe = Recipe(effort=0.01, size=(32, 32))
+    with pytest.raises(InputError, match="an instance"):
+        EEGDecoder(encoder=FixedFeatures).fit(epochs)
+    assert eeg2video.train(epochs, tmp_path, recipe, encoder=FixedFeatures()).metrics["top1"]["value"] > 0.85
+    own = Pipeline.load(tmp_path, encoder=FixedFeatures())
+    result = own.reconstruct(eeg2video.read_epochs(epochs, own)[0])
+    assert result.concept == next(name for name, code in epochs.event_id.items() if code == epochs.events[0, 2])
+
+
 def test_results_display_briefly(simulated, trained):
     epochs = eeg2video.read_epochs("simulated", simulated)
     result, report = simulated.reconstruct(epochs[1200], Settings(steps=1)), trained[1]

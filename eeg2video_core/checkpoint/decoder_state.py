@@ -1,6 +1,6 @@
 """Build a decoder from its stored tensors. Their names and shapes say which parts it has."""
 
-from copy import deepcopy
+from collections.abc import Sequence
 from itertools import count, takewhile
 
 from torch import Tensor, nn
@@ -47,10 +47,11 @@ def _read_out(state: State) -> ReadOut:
 
 
 def _path(state: State, info: CheckpointInfo, network: nn.Module | None) -> Path:
-    stems = [
-        Stem(info.signal, int(stem["taper"])) if network is None else NetworkStem(deepcopy(network))
-        for stem in _numbered("stems", state)
-    ]
+    stems: Sequence[nn.Module] = (
+        [Stem(info.signal, int(stem["taper"])) for stem in _numbered("stems", state)]
+        if network is None
+        else [NetworkStem(network)]
+    )
     classifiers, regressors = (list(map(_read_out, _numbered(kind, state))) for kind in ("classifiers", "regressors"))
     class_layouts = state["class_layouts"].float() if "class_layouts" in state else None
     convolutions = [

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
 
 from eeg2video_core.config import Signal
 from eeg2video_core.eeg.stft import GRID, MAP_FREQS, STFT, Taper
+from eeg2video_core.errors import InputError
 
 N_TOKENS = GRID * GRID
 MAP_FEATURES = len(MAP_FREQS) * GRID  # the part of a patch that is its piece of the map S
@@ -116,8 +118,14 @@ class NetworkStem(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        if not isinstance(network, nn.Module):
+            raise InputError(f"The encoder must be an instance of torch's nn.Module, and is {network!r}.")
+        self.network = deepcopy(network)  # the one that was given stays as it is
+
+    def features(self, x: Tensor) -> Tensor:
+        """(n, features). The network may have squeezed away the axis of a single epoch."""
+        return self.network(x).reshape(len(x), -1)
 
     def forward(self, x: Tensor, shifts: Sequence[int] = (0,)) -> Tensor:
-        features = torch.stack([self.network(x.roll(shift, -1)).flatten(1) for shift in shifts], dim=1)
+        features = torch.stack([self.features(x.roll(shift, -1)) for shift in shifts], dim=1)
         return nn.functional.pad(features, (0, -features.shape[-1] % N_TOKENS)).unflatten(-1, (N_TOKENS, -1))

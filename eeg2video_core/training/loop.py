@@ -61,6 +61,7 @@ def rate_factor(step: int, steps: int) -> float:
     return min((step + 1) / min(100, 1 + 0.1 * steps), 1.0, (steps - step) / (0.6 * steps))
 
 
+@torch.enable_grad()
 def fit(
     name: str,
     objective: nn.Module,

@@ -1,7 +1,6 @@
 """Train a researcher's own network, such as a braindecode model, to stand in front of the paths."""
 
 import math
-from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
@@ -18,12 +17,12 @@ STEPS, BATCH, RATE = 600, 32, 3e-3
 class SupervisedLoss(nn.Module):
     """A linear head for each target. The heads are dropped afterwards, and the paths are fitted in their place."""
 
-    def __init__(self, network: nn.Module, examples: Examples) -> None:
+    def __init__(self, stem: NetworkStem, examples: Examples) -> None:
         super().__init__()
-        self.network, self.examples = network, examples
+        self.stem, self.examples = stem, examples
         x = examples.take(torch.arange(2)).eeg()
         try:
-            width = network.eval()(x).flatten(1).shape[1]
+            width = stem.eval().features(x).shape[1]
         except (RuntimeError, AttributeError) as error:
             raise InputError(f"The encoder must map epochs of shape {tuple(x.shape)} to a tensor: {error}") from error
         targets = {name: getattr(examples, name) for name in ("label", "fast", "text", "layout")}
@@ -34,7 +33,7 @@ class SupervisedLoss(nn.Module):
 
     def forward(self) -> Tensor:
         clips, device = torch.randint(len(self.examples), (BATCH,)), next(self.heads.parameters()).device
-        features = self.network(self.examples.take(clips).eeg().to(device)).flatten(1)
+        features = self.stem.features(self.examples.take(clips).eeg().to(device))
         losses = []
         for name, head in self.heads.items():
             predicted, truth = head(features), self.targets[name][clips].to(device)
@@ -46,8 +45,7 @@ class SupervisedLoss(nn.Module):
 
 
 def fit_network(name: str, network: nn.Module, examples: Examples, run: Run, effort: float) -> NetworkStem:
-    """A copy is trained, so the network that was given stays as it is."""
     torch.manual_seed(run.seed)
-    objective = SupervisedLoss(deepcopy(network).cpu(), examples).to(run.device)
+    objective = SupervisedLoss(NetworkStem(network).cpu(), examples).to(run.device)
     fit(name, objective, [torch.optim.AdamW(objective.parameters(), RATE)], math.ceil(STEPS * effort), run)
-    return NetworkStem(objective.network.cpu())
+    return objective.stem.cpu()
