@@ -44,8 +44,8 @@ def _check_array(epochs: object, signal: Signal, n_axes: int) -> None:
         problem = f"the type {type(epochs).__name__}"
     elif epochs.ndim != n_axes or epochs.shape[-2:] != (len(signal.ch_names), signal.n_times) or not len(epochs):
         problem = f"the shape {epochs.shape}"
-    elif not np.isfinite(epochs).all():
-        problem = "NaN or infinity"
+    elif epochs.dtype.kind not in "fiu" or not np.isfinite(epochs).all():
+        problem = "NaN or other values that are not real numbers"
     else:
         return check_volts(epochs)
     raise InputError(
