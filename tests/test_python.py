@@ -108,6 +108,10 @@ def test_wrong_input_names_the_cause(model, epochs):
             model.predict(wrong)
     with pytest.raises(InputError, match=r"\(n_epochs, n_channels, n_times\)"):
         EEGDecoder().fit(np.ones((10, 40)), np.arange(10) % 2)
+    with pytest.raises(InputError, match="to 8,000 samples"):
+        EEGDecoder().fit(np.random.default_rng(0).normal(size=(4, 1, 8001)), [0, 1, 0, 1])
+    with pytest.raises(InputError, match="sfreq"):
+        EEGDecoder(sfreq=0.004).fit(epochs.get_data(), epochs.events[:, 2])
     with pytest.raises(InputError, match="EpochsArray"):
         eeg2video.inspect(epochs.get_data())
 

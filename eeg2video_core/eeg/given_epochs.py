@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from sklearn.utils import check_array
 
-from eeg2video_core.config import Signal
+from eeg2video_core.config import Reading, Signal
 from eeg2video_core.eeg.channels import canonical
 from eeg2video_core.eeg.epoching import model_rate, resampled
 from eeg2video_core.eeg.filtering import BAND
@@ -15,7 +15,7 @@ from eeg2video_core.errors import InputError, listing
 
 type EpochData = mne.BaseEpochs | Sequence[mne.BaseEpochs] | np.ndarray
 WHOLE_BAND_SFREQ = 2 * BAND[1]  # stands for an unknown rate, since the low-pass then removes nothing
-MIN_SAMPLES = 16
+MIN_SAMPLES, MAX_SAMPLES = 16, 8000  # of an epoch at the model's rate. The STFT's cost grows with their square
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ class GivenEpochs:
         if not (is_finite := np.isfinite(data).all(axis=-1)).all():
             epoch, row = np.argwhere(~is_finite)[0]
             raise InputError(f"The epoch at index {epoch} holds NaN or infinity, in the channel {ch_names[row]}.")
-        sfreq = self.sfreq or WHOLE_BAND_SFREQ
+        sfreq = Reading(sfreq=self.sfreq).sfreq or WHOLE_BAND_SFREQ  # within the limits for any recording
         data = resampled(data - data.mean(axis=-1, keepdims=True), sfreq, rate := model_rate(sfreq))
-        if data.shape[-1] < MIN_SAMPLES:
+        if not MIN_SAMPLES <= data.shape[-1] <= MAX_SAMPLES:
             raise InputError(
-                f"An epoch needs at least {MIN_SAMPLES} samples, and these have {data.shape[-1]}. "
-                "The axes are (n_epochs, n_channels, n_times)."
+                f"An epoch must have from {MIN_SAMPLES} to {MAX_SAMPLES:,} samples, and these have {data.shape[-1]:,}. "
+                "Crop long ones, or give an array's `sfreq` so that it can be resampled. Time is the last axis."
             )
         return data, Signal(ch_names=ch_names, sfreq=rate, window=(self.tmin, self.tmin + data.shape[-1] / rate))
 
