@@ -28,7 +28,8 @@ MAX_ICA_EPOCHS = 60
 def _in_its_own_channels(study: Study) -> Epochs:
     seconds = {key: recording.n_times / recording.sfreq for key, recording in study.recordings.items()}
     room = (study.trials["recording"].map(seconds) - study.trials["onset"].fillna(0)).min()
-    return study.cut(study.signal((0, min(study.signal().window[1], room))))
+    start, stop = study.signal().window
+    return study.cut(study.signal((max(start, 0) if stop > 0 else start, min(stop, room))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,6 +119,14 @@ def test_an_upload_is_its_visitors_alone_and_is_deleted_in_time(page, cache, tmp
     assert page.ask("screen").state["source"] == "simulated"
 
 
+@pytest.mark.parametrize("tmin", [0.25, -3])
+def test_epochs_without_their_stimulus_show_their_signal(page, tmp_path, tmin):
+    np.savez(path := tmp_path / "a.npz", eeg=noise(3, 62, 400), times=tmin + np.arange(400) / 200)
+    assert not page.drop(path).error
+    assert "the window runs from 0 to 2 s" in page.text("screen")
+    assert page.view.clips.signal.window == pytest.approx((tmin, tmin + 2))
+
+
 def test_only_a_file_that_was_uploaded_is_taken(page, tmp_path):
     path = saved(tmp_path / "a.npy", noise(62, 400))
     assert "did not arrive" in page.ask("receive_eeg", [str(path)]).error and path.exists()

@@ -7,6 +7,7 @@ import pytest
 from eeg2video_core import InputError
 from eeg2video_core.config import Signal, Timing
 from eeg2video_core.datasets.sources import open_studies
+from eeg2video_core.datasets.table import as_table
 
 NAMES, SFREQ = ("Cz", "Pz", "Oz"), 100
 DATA = 1e-5 * np.random.default_rng(0).normal(size=(6, 3, 400))  # from −2 to 2 s
@@ -38,10 +39,27 @@ def test_a_model_reads_the_same_time_in_training_and_in_longer_epochs(given, win
         np.testing.assert_allclose(epochs, expected(*window), atol=1e-10)
 
 
+@pytest.mark.parametrize("given", [(-0.2, 1), (0.2, 1), (-1.5, -0.5)])
+def test_their_exported_table_reads_the_same_samples(given, tmp_path):
+    cropped(*given).save(path := tmp_path / "a-epo.fif", verbose="error")
+    [study] = open_studies(path)
+    as_table(study).to_csv(tmp_path / "trials.csv", index=False)
+    [again] = open_studies(tmp_path / "trials.csv")
+    np.testing.assert_array_equal(again.cut(again.signal()).load(), study.cut(study.signal()).load())
+
+
 @pytest.mark.parametrize(("given", "window"), [((0.2, 1.2), (0, 1)), ((0, 1), (-0.2, 0.8)), ((-1.5, -0.5), (0, 1))])
 def test_epochs_of_the_right_length_at_another_time_are_refused(given, window):
     with pytest.raises(InputError, match="from {} to {} s, but each .* from {} to {} s".format(*window, *given)):
         read(cropped(*given), window)
+
+
+@pytest.mark.parametrize("n_times", [100, 1200])
+def test_a_recordings_own_clock_is_not_the_time_from_a_stimulus(n_times, tmp_path):
+    data = np.concatenate(DATA, axis=1)[:, :n_times]
+    np.savez(path := tmp_path / "a.npz", eeg=data, times=300 + np.arange(n_times) / SFREQ)
+    assert open_studies(path)[0].signal().window == pytest.approx((0, 1))
+    np.testing.assert_allclose(read(path, (0, 1))[0], expected(-2, -1)[0], atol=1e-10)
 
 
 def test_epochs_may_begin_one_sample_late():

@@ -36,7 +36,7 @@ def _set(column, value):
         (lambda rows: rows.head(0), "no rows"),
         (_set("recording", "gone.fif"), "line 5: There is no file .*gone.fif"),
         (_set("stim_file", "gone.mp4"), "line 5: There is no file .*gone.mp4"),
-        (_set("onset", 999), "line 5: the epoch runs from 999"),
+        (_set("onset", 999), "line 5: the window runs from 999"),
         (_set("onset", "soon"), "line 5: onset “soon”"),
         (_set("onset", "1,500"), "line 5: onset “1,500” could be a fraction or thousands"),
         (_set("duration", 0), "line 5: duration"),

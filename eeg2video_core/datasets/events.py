@@ -113,7 +113,7 @@ def _rows(source: Source, options: Reading, timing: Timing | None, left_out: Lef
         return _own_epochs(recording), recording
     if file:
         events, recording = _events_in_file(file, recording, options, left_out)
-        recording = replace(recording, epoched=False)
+        recording = replace(recording, epoched=False, tmin=None)
     else:
         events = _own_events(recording, options, left_out)
     return _with_room(events, recording, timing, left_out), recording

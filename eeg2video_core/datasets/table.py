@@ -107,8 +107,13 @@ def read_study_table(path: Path, options: Reading, timing: Timing | None = None)
 
 
 def as_table(study: Study) -> pd.DataFrame:
-    """Any study's trials as a table that `read_study_table` reads back, if it is saved beside the recordings."""
+    """Any study's trials as a table that `read_study_table` reads back, if it is saved beside the recordings.
+
+    An epoch that does not hold its stimulus is listed by its first sample.
+    """
     trials = study.trials
     seconds = trials["recording"].map({key: each.seconds for key, each in study.recordings.items()})
-    table = trials.assign(onset=(trials["segment"] * seconds + trials["onset"].fillna(0)).round(6))
+    is_epoch = trials["recording"].map({key: each.epoched for key, each in study.recordings.items()})
+    onsets = trials["onset"].mask(is_epoch & ~trials["onset"].between(0, seconds, inclusive="left")).fillna(0)
+    table = trials.assign(onset=(trials["segment"] * seconds + onsets).round(6))
     return table[[column for column in (*REQUIRED, "trial_type", "caption", "group") if column in table]]

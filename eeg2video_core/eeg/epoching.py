@@ -102,7 +102,7 @@ class EpochCutter:
             places = np.array([start, start + self.length, 0, recording.n_times])
             first, last, begins, ends = places / recording.sfreq + (recording.tmin or 0)
             raise InputError(
-                f"{where}: the epoch runs from {first:.6g} to {last:.6g} s, but {'each epoch of ' * recording.epoched}"
+                f"{where}: the window runs from {first:.6g} to {last:.6g} s, but {'each epoch of ' * recording.epoched}"
                 f"{recording.name} runs from {begins:.6g} to {ends:.6g} s at {recording.sfreq:g} Hz."
             )
         return start

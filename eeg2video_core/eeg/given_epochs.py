@@ -52,7 +52,7 @@ class GivenEpochs:
             )
         data = self.data[:, [self.ch_names.index(name) for name in ch_names]]
         if not (is_finite := np.isfinite(data).all(axis=-1)).all():
-            epoch, row = np.argwhere(~is_finite)[0]
+            epoch, row = np.argwhere(~is_finite)[0].tolist()
             raise InputError(f"The epoch at index {epoch} holds NaN or infinity, in the channel {ch_names[row]}.")
         sfreq = Reading(sfreq=self.sfreq).sfreq or WHOLE_BAND_SFREQ  # within the limits for any recording
         data = resampled(data - data.mean(axis=-1, keepdims=True), sfreq, rate := model_rate(sfreq))

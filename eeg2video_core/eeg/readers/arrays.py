@@ -197,7 +197,11 @@ def from_array(
         assumed = f"Assumed that the rows are {cap}" if cap else "The channels have no names"
         notes.append(f"{assumed} (--channels).")
     sfreq, note = _rate(name, (n_channels, n_times), options, timing, described)
-    n_segments = math.prod(lead)
+    n_segments, seconds = math.prod(lead), n_times / sfreq
+    epoched = seconds <= (3 if n_segments > 1 else 1) * MAX_EPOCH_SECONDS
+    tmin = float(described.times[0]) if epoched and len(described.times) == n_times else None
+    if n_segments == 1 and tmin is not None and tmin >= seconds:  # a piece of a recording, timed by that one's clock
+        tmin = None
     recording = Recording(
         name,
         sfreq,
@@ -205,8 +209,8 @@ def from_array(
         n_segments,
         n_times,
         read,
-        epoched=n_times / sfreq <= (3 if n_segments > 1 else 1) * MAX_EPOCH_SECONDS,
-        tmin=float(described.times[0]) if len(described.times) == n_times else None,
+        epoched=epoched,
+        tmin=tmin,
         named=bool(cap or described.ch_names or options.channels),
         shape=tuple(lead),
         cap_size=n_channels if cap and set(map(canonical, names)) == set(CAPS[n_channels][1]) else 0,
