@@ -172,7 +172,7 @@ def from_array(
         data = array
         if isinstance(array, np.memmap):
             data = np.memmap(
-                str(array.filename), array.dtype, "r", array.offset, array.shape, "F" if np.isfortran(array) else "C"
+                str(array.filename), array.dtype, "r", array.offset, array.shape, "F" if array.flags.fnc else "C"
             )
         return np.moveaxis(data.view(np.ndarray), axes, (-2, -1))
 
