@@ -17,6 +17,7 @@ from eeg2video_core.datasets.sources import open_studies
 from eeg2video_core.eeg.readers import selection
 from eeg2video_core.errors import explain, listing, reading
 from eeg2video_core.io.files import confined_to
+from eeg2video_core.io.video import write_mp4
 from tests.support.datasets import picture_of, response_to, write_run
 from tests.support.headsets import microvolts, muse_table
 from tests.support.toy import CHANNELS, CLASSES, raw_of
@@ -179,6 +180,23 @@ def test_saved_epochs_keep_their_metadata(tmp_path):
     epochs.save(path := tmp_path / "a-epo.fif", verbose="error")
     assert open_studies(path)[0].trials["group"].tolist() == list("112233445566")
     assert (labels(path), labels(path, label_column="word")) == (CLASSES * 4, ["a", "b"] * 6)
+
+
+@pytest.mark.parametrize("kind", ["metadata", "events"])
+def test_a_clip_starts_where_stim_onset_says(tmp_path, kind):
+    greys = np.arange(0, 240, 10, dtype=np.uint8)
+    write_mp4(tmp_path / "block.mp4", np.broadcast_to(greys[:, None, None, None], (24, 16, 16, 3)).copy(), 6)
+    Image.new("RGB", (8, 8)).save(tmp_path / "black.png")
+    rows = EVENTS.assign(stim_file=["block.mp4", "block.mp4", "black.png"], stim_onset=[0.5, 2, 300])
+    if kind == "metadata":
+        epochs = mne.EpochsArray(np.stack([DATA] * 3), raw_of(DATA).info, metadata=rows, verbose="error")
+        epochs.save(path := tmp_path / "a-epo.fif", verbose="error")
+    else:
+        raw_of(DATA).save(path := tmp_path / "a_raw.fif", verbose="error")
+        rows.to_csv(tmp_path / "a_raw_events.csv", sep=";", decimal=",", index=False)
+    [study] = open_studies(path)
+    assert study.trials["stim_onset"].tolist() == [0.5, 2, 0]
+    np.testing.assert_allclose(study.clips((16, 16))[:2].mean((2, 3, 4)), [greys[3:9], greys[12:18]], atol=3)
 
 
 def test_split_epochs_are_read_once_and_stay_inside_the_upload(tmp_path):

@@ -10,7 +10,8 @@ from eeg2video_core.datasets.media import find_stimuli
 from eeg2video_core.datasets.trials import LeftOut, chosen_column, only_events
 from eeg2video_core.eeg.readers.arrays import LABEL_KEYS
 from eeg2video_core.errors import InputError, listing
-from eeg2video_core.io.tables import as_text
+from eeg2video_core.io.tables import as_text, numbers
+from eeg2video_core.io.video import PICTURES
 
 LABEL_COLUMNS = ("trial_type", "value", *LABEL_KEYS)
 STIMULUS_COLUMNS = ("stim_file", "stim_id")
@@ -46,7 +47,11 @@ def _with_stimuli(
     notes.append(f"Found the stimuli that the column {column} names (--stimulus-column).")
     files = {name: name if name.endswith(path.suffix) else path.name for name, path in paths.items()}
     absolute = {name: str(path.absolute()) for name, path in paths.items()}
-    rows = rows.assign(stim_file=names.map(files), stim_path=names.map(absolute), stim_onset=0.0)
+    videos = rows[names.isin([name for name, path in paths.items() if path.suffix.lower() not in PICTURES])]
+    onsets = numbers(videos, "stim_onset", videos["where"], default=0).reindex(rows.index, fill_value=0)
+    if onsets.any():
+        notes.append("Took where each clip starts in its video from the column stim_onset.")
+    rows = rows.assign(stim_file=names.map(files), stim_path=names.map(absolute), stim_onset=onsets)
     return left_out.drop(rows, names == "", "no picture or video")
 
 

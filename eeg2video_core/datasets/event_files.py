@@ -13,7 +13,7 @@ from eeg2video_core.eeg.readers.bids import find_sidecar, is_in_tree, sidecar_na
 from eeg2video_core.eeg.recording import Recording
 from eeg2video_core.errors import reading
 from eeg2video_core.io.files import checked_file, is_present
-from eeg2video_core.io.tables import numbers, read_table
+from eeg2video_core.io.tables import lines_of, numbers, read_table
 
 _ENDINGS = ("-eve.fif", "_eve.fif", "-eve.fif.gz", "-eve.txt", "_events.csv")
 _MNE_EVENTS = re.compile(r".*[-_]eve\.(fif|fif\.gz|txt)", re.IGNORECASE)
@@ -40,14 +40,15 @@ def read_events_file(path: Path, recording: Recording, left_out: LeftOut) -> pd.
     if is_mne_events(path):
         with reading(path.name, "MNE's events"):
             samples, _, codes = mne.read_events(checked_file(path), verbose="error").T
-        where = [f"{path.name}, event {number + 1}" for number in range(len(codes))]
+        places = [f"{path.name}, event {number + 1}" for number in range(len(codes))]
         onsets = (samples - recording.first_sample) / recording.sfreq
-        return pd.DataFrame({"onset": onsets, "duration": np.nan, "value": codes.astype(str), "where": where})
+        return pd.DataFrame({"onset": onsets, "duration": np.nan, "value": codes.astype(str), "where": places})
     table = read_table(path, {"onset"})
     left_out.count("commented out with #", table.attrs["comments"])
+    where = lines_of(table, path.name)
     events = table.assign(
-        onset=numbers(table, "onset", path.name, default=np.nan),
-        duration=numbers(table, "duration", path.name, default=np.nan) if "duration" in table else np.nan,
-        where=[f"{path.name}, line {line}" for line in table.index],
+        onset=numbers(table, "onset", where, default=np.nan),
+        duration=numbers(table, "duration", where, default=np.nan),
+        where=where,
     )
     return left_out.drop(events, events["onset"].isna(), "no onset")

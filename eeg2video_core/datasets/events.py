@@ -16,7 +16,7 @@ from eeg2video_core.datasets.trials import LeftOut, check_durations, finished_st
 from eeg2video_core.eeg.readers.marks import is_bad_or_join, is_stimulus, with_annotations
 from eeg2video_core.eeg.recording import Recording
 from eeg2video_core.errors import InputError, listing
-from eeg2video_core.io.tables import as_text, column_key
+from eeg2video_core.io.tables import as_text, column_key, numbers
 
 N_STRETCHES = 5  # one or two recordings are split into this many groups, by time
 ASSUMED_DURATION = 1.0
@@ -36,10 +36,12 @@ def _own_epochs(recording: Recording) -> pd.DataFrame:
     rows, tmin = np.arange(recording.n_segments), recording.tmin
     trials = pd.DataFrame(index=rows) if recording.metadata is None else recording.metadata.apply(as_text)
     trials = trials.assign(segment=rows, where=[f"{recording.name}, epoch {row + 1}" for row in rows])
-    if tmin is None:
-        return trials.assign(onset=np.nan, duration=recording.seconds)
-    baseline = -tmin if tmin < 0 < tmin + recording.seconds else 0
-    return trials.assign(onset=-tmin, duration=recording.seconds - baseline)
+    baseline = -tmin if tmin is not None and tmin < 0 < tmin + recording.seconds else 0
+    duration = recording.seconds - baseline
+    if "stim_file" in trials:  # then a column of durations is that of the clips
+        stated = numbers(trials, "duration", trials["where"], default=0)
+        duration = stated.where(stated > 0, duration)
+    return trials.assign(onset=np.nan if tmin is None else -tmin, duration=duration)
 
 
 def _window_without_stimulus(recordings: Iterable[Recording]) -> tuple[float, float] | None:

@@ -13,7 +13,7 @@ from eeg2video_core.eeg.readers import read_recording
 from eeg2video_core.eeg.recording import Recording
 from eeg2video_core.errors import InputError, reading
 from eeg2video_core.io.files import checked_file, is_present
-from eeg2video_core.io.tables import as_text, numbers, read_table
+from eeg2video_core.io.tables import as_text, lines_of, numbers, read_table
 
 REQUIRED = ("recording", "onset", "duration")
 _OPTIONAL_TEXT = ("trial_type", "caption", "stim_file", "group", "participant_id")
@@ -41,12 +41,12 @@ def parse_trials(table: pd.DataFrame, name: str) -> pd.DataFrame:
         trials[column] = trials[column].str.replace("\\", "/")
     for column in {"group", "trial_type"} & set(trials):
         trials[column] = as_text(trials[column])
-    trials["onset"], trials["duration"] = numbers(table, "onset", name), numbers(table, "duration", name)
+    trials["where"] = where = lines_of(table, name)
+    trials["onset"], trials["duration"] = numbers(table, "onset", where), numbers(table, "duration", where)
     if (instant := trials["duration"] <= 0).any():
         raise InputError(f"{name}, line {instant.idxmax()}: duration must be above 0 seconds.")
-    trials["stim_onset"] = numbers(table, "stim_onset", name, default=0) if "stim_onset" in table else 0.0
+    trials["stim_onset"] = numbers(table, "stim_onset", where, default=0)
     trials["group"] = trials.get("group", trials["recording"])
-    trials["where"] = [f"{name}, line {line}" for line in table.index]
     return trials.assign(segment=0).reset_index(drop=True)
 
 

@@ -84,12 +84,22 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
 
-def numbers(table: pd.DataFrame, column: str, name: str, default: float | None = None) -> pd.Series:
-    """A column as floats. A decimal comma is read as one, unless it could as well group thousands."""
+def lines_of(table: pd.DataFrame, name: str) -> pd.Series:
+    """Where each row stands in the file of this name, for messages."""
+    return pd.Series([f"{name}, line {line}" for line in table.index], table.index)
+
+
+def numbers(table: pd.DataFrame, column: str, where: pd.Series, default: float | None = None) -> pd.Series:
+    """A column as floats. A decimal comma is read as one, unless it could as well group thousands.
+
+    `where` names each row. `default` fills empty cells, and stands for a column that is absent.
+    """
+    if column not in table:
+        return pd.Series(default, table.index, dtype=float)
     cells = table[column].str.replace("−", "-").str.replace(r"(?i)^(nan|n/?a)$", "", regex=True)
     grouped = cells.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
     points, commas = cells.str.contains(".", regex=False), cells.str.contains(",", regex=False)
-    sure_commas = (commas & ~grouped).any() or (table.attrs["delimiter"] == ";" and commas.any())
+    sure_commas = (commas & ~grouped).any() or (table.attrs.get("delimiter") == ";" and commas.any())
     ambiguous = grouped & (points if sure_commas else commas)
     values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
     if default is not None:
@@ -99,8 +109,8 @@ def numbers(table: pd.DataFrame, column: str, name: str, default: float | None =
         (~np.isfinite(values) & ((cells != "") | (default is None)), "is not a plain number of seconds"),
     ):
         if wrong.any():
-            line = wrong.idxmax()
-            raise InputError(f"{name}, line {line}: {column} “{table[column][line]}” {problem}.")
+            row = wrong.idxmax()
+            raise InputError(f"{where[row]}: {column} “{table[column][row]}” {problem}.")
     return values
 
 
