@@ -36,6 +36,7 @@ def test_int8_is_close_to_float_for_any_range_and_shape(seed):
     expected = layer(x).detach()
     allow_int8(layer)
     assert 0 < (in_int8(layer, x) - expected).norm() < 0.04 * expected.norm()
+    assert (in_int8(layer, x.abs()) - layer(x.abs())).norm() < 0.04 * layer(x.abs()).norm()  # with no zero point
     assert not in_int8(layer, 0 * x).any()
     assert torch.equal(layer(x), expected)
 
