@@ -34,17 +34,18 @@ def parse_trials(table: pd.DataFrame, name: str) -> pd.DataFrame:
     trials = table[
         ["recording", *(column for column in _OPTIONAL_TEXT if column in table and table[column].any())]
     ].copy()
+    where = lines_of(table, name)
     for column in trials:
         if (empty := trials[column] == "").any():
-            raise InputError(f"{name}, line {empty.idxmax()}: {column} is empty. Fill it in, or remove the row.")
+            raise InputError(f"{where[empty.idxmax()]}: {column} is empty. Fill it in, or remove the row.")
     for column in {"recording", "stim_file"} & set(trials):
         trials[column] = trials[column].str.replace("\\", "/")
     for column in {"group", "trial_type"} & set(trials):
         trials[column] = as_text(trials[column])
-    trials["where"] = where = lines_of(table, name)
+    trials["where"] = where
     trials["onset"], trials["duration"] = numbers(table, "onset", where), numbers(table, "duration", where)
     if (instant := trials["duration"] <= 0).any():
-        raise InputError(f"{name}, line {instant.idxmax()}: duration must be above 0 seconds.")
+        raise InputError(f"{where[instant.idxmax()]}: duration must be above 0 seconds.")
     trials["stim_onset"] = numbers(table, "stim_onset", where, default=0)
     trials["group"] = trials.get("group", trials["recording"])
     return trials.assign(segment=0).reset_index(drop=True)
