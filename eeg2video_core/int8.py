@@ -43,6 +43,8 @@ def to_uint8(values: Tensor) -> Tensor:
 
 def _rounded(kernels: Tensor) -> Tensor:
     """Each tap's rounding error is passed on to the next, so that the errors cancel where the input is smooth."""
+    if kernels.ndim == 2:
+        return kernels.round().to(torch.int8)
     sums = kernels.reshape(*kernels.shape[:2], -1).cumsum(2).round()
     return sums.diff(prepend=torch.zeros_like(sums[..., :1])).view(kernels.shape).to(torch.int8)
 
@@ -52,7 +54,7 @@ def _packed(layer: nn.Conv2d | nn.Linear, pack: Callable[[Tensor, Tensor], Tenso
     version = layer.weight.data_ptr(), 0 if layer.weight.is_inference() else layer.weight._version
     if (packed := _PACKED.get(layer)) is None or packed.version != version:
         scales = layer.weight.abs().flatten(1).amax(1).clamp(min=1e-12) / MAX_WEIGHT
-        integers = _rounded((layer.weight.movedim(0, -1) / scales).movedim(-1, 0))
+        integers = _rounded(layer.weight / scales.view(-1, *[1] * (layer.weight.ndim - 1)))
         _PACKED[layer] = packed = _Packed(version, pack(integers, scales), scales, scales * integers.flatten(1).sum(1))
     return packed
 

@@ -78,6 +78,19 @@ def test_attention_leaves_an_artefact_unless_it_is_made_even(simulated, epoch, d
     assert weights[added == 0].max() > 0.85 and (even.paths["semantic"].weights == 1).all()
 
 
+@pytest.mark.parametrize("even", [False, True])
+def test_many_epochs_and_all_paths_at_once_get_the_answers_of_one_path_for_one_epoch(simulated, two_threads, even):
+    decoder, x = simulated.decoder, torch.randn(11, 62, 400, generator=torch.Generator().manual_seed(0))
+    x[::2, :, 100:150] *= 4  # so that the weights are not even anyway
+    together = decoder.predict(x, even=even)
+    for row in (0, 5, 10):
+        with torch.no_grad():
+            outputs = {name: path(x[row, None], decoder.encoder, even) for name, path in decoder.paths().items()}
+        alone = vars(decoder.prediction(outputs))
+        for name in ("class_logits", "layout", "motion_logits"):
+            assert (vars(together)[name][row] - alone[name]).norm() < 0.02 * alone[name].norm()
+
+
 def test_attention_does_not_take_a_large_response_for_an_artefact(simulated):
     """A bright or a dark sky evokes a response far larger than usual, in the few tokens that tell the layout."""
     epochs = read_epochs("simulated", simulated).study.take(slice(1200, 1260)).cut(simulated.info.signal).load()

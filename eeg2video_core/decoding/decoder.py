@@ -12,10 +12,12 @@ from eeg2video_core.config import N_FRAMES
 from eeg2video_core.decoding.basis import Basis
 from eeg2video_core.decoding.encoder import Encoder
 from eeg2video_core.decoding.evidence import TOKENS_H, ReadOut
-from eeg2video_core.decoding.paths import Path, PathOutput
+from eeg2video_core.decoding.paths import Path, PathOutput, attend
 from eeg2video_core.int8 import allow_int8
+from eeg2video_core.parallel import in_parallel
 
 MAX_BATCH, MAX_BATCH_CLASSES = 16, 20_000  # epochs at once, and epochs × classes
+EPOCHS_FOR_A_WORKER = 8
 MIN_RELIABILITY = 0.4  # anchoring weaker components raises pixel_r a little, but makes objects translucent
 
 
@@ -127,15 +129,24 @@ class Decoder(nn.Module):
     def paths(self, person: int = 0) -> dict[str, Path]:
         return cast(dict[str, Path], dict(self.people[person].named_children()))
 
+    @property
+    def _reads_tokens(self) -> bool:
+        """A read-out of format 1 may read the Transformer's tokens. Any other uses only its weights."""
+        return any(isinstance(each, ReadOut) and each.source == TOKENS_H for each in self.modules())
+
     def prepare_to_serve(self) -> None:
-        """Let a wide Transformer compute in int8, unless a read-out of format 1 reads its tokens."""
-        reads_tokens = any(isinstance(each, ReadOut) and each.source == TOKENS_H for each in self.modules())
-        if self.encoder and not reads_tokens:
+        """Let a wide Transformer compute in int8, where only its weights are used."""
+        if self.encoder and not self._reads_tokens:
             allow_int8(self.encoder.layers)
 
     def forward(self, x: Tensor, person: int = 0, even: bool = False, for_maps: bool = True) -> dict[str, PathOutput]:
         """`x` is z-scored EEG (n, channels, n_times). With `even`, every token has the weight 1."""
-        return {name: path(x, self.encoder, even, for_maps=for_maps) for name, path in self.paths(person).items()}
+        paths, is_unused = self.paths(person), even and not for_maps and not self._reads_tokens
+        attended = attend(list(paths.values()), x, None if is_unused else self.encoder)
+        return {
+            name: path.answer(x, each, even, for_maps=for_maps)
+            for (name, path), each in zip(paths.items(), attended, strict=True)
+        }
 
     def prediction(self, outputs: Mapping[str, PathOutput], person: int = 0) -> Prediction:
         """The paths' answers. Where c_vis was regressed given the class, each class adds its part by probability."""
@@ -149,12 +160,17 @@ class Decoder(nn.Module):
         text, flow = embeddings.get("semantic"), embeddings.get("motion")
         return Prediction(class_logits, text, layout, logits.get("motion"), flow, class_layout)
 
-    @torch.no_grad()
     def predict(self, x: Tensor, person: int = 0, even: bool = False) -> Prediction:
         """The answers alone, for any number of epochs."""
-        batch = batch_size(max(len(path.known) for path in self.paths(person).values()))
-        outputs = (self(part.to(self.device).float(), person, even, for_maps=False) for part in x.split(batch))
-        return Prediction.joined([self.prediction(each, person) for each in outputs])
+
+        def answer(part: Tensor) -> Prediction:
+            return self.prediction(self(part.to(self.device).float(), person, even, for_maps=False), person)
+
+        n_classes = max(len(path.known) for path in self.paths(person).values())
+        parts = x.split(min(EPOCHS_FOR_A_WORKER, batch_size(n_classes)))
+        # A researcher's own network may not be safe to run in two threads.
+        wanted = self.device.type == "cpu" and self.encoder is not None
+        return Prediction.joined(list(in_parallel(answer, parts, wanted)))
 
 
 def batch_size(n_classes: int) -> int:

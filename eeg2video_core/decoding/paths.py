@@ -19,6 +19,16 @@ NEVER = -1e4  # the logit of a class that had no training clip
 
 
 @dataclass(frozen=True)
+class Attended:
+    """One path's patches, and what the Transformer made of them, if it ran."""
+
+    patches: Tensor
+    weights: Tensor | None
+    tokens: Tensor | None
+    self_attention: list[Tensor]
+
+
+@dataclass(frozen=True)
 class PathOutput:
     """All that one path computes for a batch of epochs. Each answer is the sum of weight × evidence."""
 
@@ -73,28 +83,24 @@ class Path(nn.Module):
         self.register_buffer("slope", torch.ones(prototypes.shape[1]))
 
     def forward(
-        self,
-        x: Tensor,
-        encoder: Encoder | None = None,
-        even: bool = False,
-        mask: Tensor | None = None,
-        for_maps: bool = True,
+        self, x: Tensor, encoder: Encoder | None = None, even: bool = False, mask: Tensor | None = None
     ) -> PathOutput:
-        """`x` is z-scored EEG. With `even` or no encoder every weight is 1. `mask` (n, 64) silences the tokens at 0.
+        """`x` is z-scored EEG. With `even` or no encoder every weight is 1. `mask` (n, 64) silences the tokens at 0."""
+        return self.answer(x, attend([self], x, encoder)[0], even, mask)
 
-        Without `for_maps`, only the answers may be used, and not each token's part in them.
-        """
-
-        @cache
-        def patches(stem: int, *shifts: int) -> Tensor:
-            return self.stems[stem](x, shifts)
-
-        attended = patches(0, 0)[:, 0]
-        weights, tokens, self_attention = encoder(attended) if encoder else (None, None, [])
+    def answer(
+        self, x: Tensor, attended: Attended, even: bool = False, mask: Tensor | None = None, for_maps: bool = True
+    ) -> PathOutput:
+        """Without `for_maps`, only the answers may be used, and not each token's part in them."""
+        weights, tokens = attended.weights, attended.tokens
         if weights is None or even:
             weights = x.new_ones(len(x), N_TOKENS)
         if mask is not None:
             weights = weights * mask
+
+        @cache
+        def patches(stem: int, *shifts: int) -> Tensor:
+            return attended.patches[:, None] if (stem, *shifts) == (0, 0) else self.stems[stem](x, shifts)
 
         def evidence(read_out: ReadOut) -> Tensor:
             if tokens is not None and read_out.source == TOKENS_H:
@@ -112,6 +118,16 @@ class Path(nn.Module):
         if len(self.slope):
             embedding_evidence = torch.stack(embedding_terms).sum(0) * self.slope
             embedding = weighted_sum(embedding_evidence, weights)
-        return PathOutput(
-            attended, tokens, self_attention, weights, class_evidence, embedding_evidence, logits, embedding
-        )
+        read = attended.patches, tokens, attended.self_attention
+        return PathOutput(*read, weights, class_evidence, embedding_evidence, logits, embedding)
+
+
+def attend(paths: Sequence[Path], x: Tensor, encoder: Encoder | None) -> list[Attended]:
+    """The Transformer reads all paths' patches as one batch, so that its weights are fetched from memory only once."""
+    patches = [path.stems[0](x, (0,))[:, 0] for path in paths]
+    if encoder is None:
+        return [Attended(each, None, None, []) for each in patches]
+    weights, tokens, layers = encoder(torch.cat([each[..., : encoder.embed.in_features] for each in patches]))
+    parts = (each.split(len(x)) for each in (weights, tokens, *layers))
+    by_path = zip(patches, *parts, strict=True)
+    return [Attended(own, weights, tokens, layers) for own, weights, tokens, *layers in by_path]
