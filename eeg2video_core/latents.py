@@ -16,6 +16,7 @@ from eeg2video_core.generation.backbone import Backbone
 from eeg2video_core.generation.distilled_encoder import distilled_encoder_of
 from eeg2video_core.io.cache import cached
 from eeg2video_core.io.flow import optical_flow
+from eeg2video_core.io.shrinking import shrunk
 from eeg2video_core.io.video import Size
 from eeg2video_core.parallel import tracked_in_parallel
 from eeg2video_core.progress import track
@@ -65,11 +66,11 @@ def layout_coefficients(study: Study, backbone: Backbone, size: Size, basis: Bas
 def flows_of(study: Study, size: Size) -> Tensor:
     """Each clip's mean optical flow from one frame to the next, (clips, 2, 16, 16)."""
 
-    def measure(start: int) -> np.ndarray:
-        return optical_flow(study.take(slice(start, start + _CLIPS_AT_ONCE)).clips(size)[:]).mean(1)
+    def measure(start: int) -> Tensor:
+        return optical_flow(shrunk(study.take(slice(start, start + _CLIPS_AT_ONCE)).clips(size)[:])).mean(1)
 
     flows = list(tracked_in_parallel(measure, range(0, len(study), _CLIPS_AT_ONCE), "measuring motion"))
-    return F.adaptive_avg_pool2d(torch.as_tensor(np.concatenate(flows)), FLOW_GRID)
+    return F.adaptive_avg_pool2d(torch.cat(flows), FLOW_GRID)
 
 
 def semantic_names(study: Study, target: str) -> np.ndarray | None:

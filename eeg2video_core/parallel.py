@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
+from functools import partial
 
 import torch
 
@@ -28,7 +29,7 @@ def in_parallel[Item, Result](
     """
     n_threads, n_workers = torch.get_num_threads(), count_workers()
     if n_workers < 2 or not wanted:
-        yield from map(torch.no_grad()(work), items)
+        yield from map(torch.no_grad()(partial(work)), items)  # the decorator takes no class
         return
 
     def run(item: Item) -> Result:

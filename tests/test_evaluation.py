@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import torch
 from scipy.linalg import sqrtm
+from scipy.signal import welch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import RidgeCV
+from torch.nn import functional as F
 
 from eeg2video_core import InputError, Plan, Settings, evaluate, score
 from eeg2video_core.datasets.simulation.scenes import practice_scenes
@@ -17,10 +19,11 @@ from eeg2video_core.datasets.sources import bundled_study
 from eeg2video_core.evaluation import pixels
 from eeg2video_core.evaluation.clips import clip_metrics
 from eeg2video_core.evaluation.evaluate import evaluate_pipeline
-from eeg2video_core.evaluation.linear import LinearControl, Ridge, lda_scores
+from eeg2video_core.evaluation.linear import LinearControl, Ridge, lda_scores, log_power
 from eeg2video_core.evaluation.motion import movement
 from eeg2video_core.evaluation.perceptual import extra_results, frechet_distance, n_way
 from eeg2video_core.figures.evaluation_report import export_report
+from eeg2video_core.io.shrinking import cell_means, shrunk
 from eeg2video_core.io.video import resized, write_gif, write_mp4
 from eeg2video_core.training.plan import TrainingPlan
 from tests.support.toy import edited
@@ -32,12 +35,10 @@ def comparison(outputs):
     return pixels.Comparison(outputs, CLIPS, {}, np.arange(len(CLIPS)))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_ssim_and_psnr_agree_with_scikit_image(seed):
-    true = CLIPS[seed]
-    other = np.clip(CLIPS[seed + seed % 2] + np.random.default_rng(seed).normal(0, 9, true.shape), 0, 255).astype(
-        np.uint8
-    )
+@pytest.mark.parametrize(("seed", "size"), list(enumerate([(48, 32), (7, 7), (96, 80), (256, 144)])))
+def test_ssim_and_psnr_agree_with_scikit_image(seed, size):
+    true, other = resized(CLIPS[seed], size), resized(CLIPS[seed + seed % 2], size)
+    other = np.clip(other + np.random.default_rng(seed).normal(0, 9, true.shape), 0, 255).astype(np.uint8)
     pair, frames = (torch.as_tensor(other).float(), torch.as_tensor(true).float()), list(zip(true, other, strict=True))
     assert float(pixels.ssim(*pair)) == pytest.approx(
         np.mean([structural_similarity(*each, channel_axis=-1, data_range=255) for each in frames]), abs=1e-4
@@ -45,6 +46,22 @@ def test_ssim_and_psnr_agree_with_scikit_image(seed):
     assert float(pixels.psnr(*pair)) == pytest.approx(
         np.mean([peak_signal_noise_ratio(*each) for each in frames]), abs=1e-3
     )
+
+
+@pytest.mark.parametrize("shape", [(13, 128, 128), (2, 3, 288, 512), (5, 50, 64), (1, 64, 20), (3, 32, 32)])
+def test_shrinking_is_torchs_adaptive_pooling(shape):
+    frames = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    planes = torch.as_tensor(frames).flatten(0, -4).movedim(-1, 1).float()
+    torch.testing.assert_close(shrunk(frames).flatten(0, -4), F.adaptive_avg_pool2d(planes, 32))
+    torch.testing.assert_close(cell_means(planes, 8), F.adaptive_avg_pool2d(planes, 8))
+
+
+@pytest.mark.parametrize(("sfreq", "n_times"), [(200, 400), (125, 333), (250, 25), (240.4, 700)])
+def test_the_linear_controls_log_power_is_welchs(sfreq, n_times):
+    x = np.random.default_rng(0).normal(3, 1, (20, 3, n_times)).astype(np.float32)
+    freqs, power = welch(x, sfreq, nperseg=min(round(sfreq), n_times))
+    power[..., 0] *= 2  # SciPy doubles every bin but this one. The controls centre each feature
+    np.testing.assert_allclose(np.exp(log_power(x, sfreq)), power[..., freqs <= 50].reshape(20, -1), 1e-3, 1e-7)
 
 
 def test_pixel_r_follows_its_definition_and_constant_output_scores_0():

@@ -12,6 +12,7 @@ from eeg2video_core.generation.dana import add_noise, aligned, flow_at_speed, fr
 from eeg2video_core.generation.sampler import schedule_from
 from eeg2video_core.generation.temporal_unet import FAST, SLOW, Conditions, TemporalUNet, compact_unet
 from eeg2video_core.io.flow import optical_flow
+from eeg2video_core.io.shrinking import shrunk
 from eeg2video_core.io.video import resized
 from eeg2video_core.training.clip_targets import ClipTargets
 
@@ -45,7 +46,7 @@ def test_the_sampler_takes_the_stated_steps_from_near_the_start(simulated, steps
 def test_a_pan_over_a_photograph_is_measured_and_made_again(pan):
     photo, (right, down) = data.astronaut()[::2, ::2], pan
     clip = np.stack([np.roll(photo, (n * down, n * right), (0, 1))[64:192, 64:192] for n in range(6)])
-    flow = torch.as_tensor(optical_flow(clip[None])[0].mean(0))
+    flow = optical_flow(shrunk(clip[None]))[0].mean(0)
     np.testing.assert_allclose(128 * flow.mean((1, 2)), pan, atol=0.7)
     middle = torch.as_tensor(np.roll(photo, (5 * down // 2, 5 * right // 2), (0, 1))[64:192, 64:192])
     still = middle.movedim(-1, 0).float().expand(6, -1, -1, -1)

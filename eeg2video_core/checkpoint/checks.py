@@ -67,15 +67,18 @@ def _repaired_channels(epochs: Epochs) -> list[str]:
     )
 
 
-def check_epochs(checkpoint: Checkpoint, epochs: np.ndarray | Epochs, person: int | None = None) -> EpochCheck:
+def check_epochs(
+    checkpoint: Checkpoint, epochs: np.ndarray | Epochs, person: int | None = None, loaded: np.ndarray | None = None
+) -> EpochCheck:
     """A fault of the signal is not taken for another person.
 
     Hum and wrong units are undone before the person is judged. With a bad electrode the person cannot be judged.
+    `loaded` is all of the epochs' EEG, if that has been read already.
     """
     signal, people, interpolated = checkpoint.info.signal, checkpoint.people, []
     if isinstance(epochs, Epochs):
         interpolated = _repaired_channels(epochs)
-        epochs = readable_sample(epochs)
+        epochs = readable_sample(epochs) if loaded is None else loaded[spread(len(loaded), MAX_EPOCHS)]
     _check_array(epochs, signal, n_axes=3)
     faults = find_faults(epochs, people[person or 0].preprocessor.scale, signal)
     filtered = band_pass(faults.undone(epochs, signal), signal.sfreq)

@@ -7,6 +7,7 @@ from eeg2video_core.datasets.labels import class_names
 from eeg2video_core.datasets.stimuli import matches, sketch
 from eeg2video_core.datasets.study import Study, spread
 from eeg2video_core.io.video import Size
+from eeg2video_core.parallel import in_parallel
 
 MEAN_CLIPS = 200  # how many are read for the mean clip
 CLASS_MEAN_CLIPS, MIN_CLIPS_OF_CLASS = 600, 3  # and for all the classes' means together
@@ -36,7 +37,7 @@ def class_means(training: Study, size: Size, classes: np.ndarray, overall: np.nd
 
 def lookalike_notes(truth: np.ndarray, training: np.ndarray) -> list[str]:
     """Short stretches of different videos may be the same, as six frames of a flashing cell are."""
-    ours, theirs = (np.stack([sketch(clip) for clip in clips]) for clips in (truth, training))
+    ours, theirs = (np.stack(list(in_parallel(sketch, list(clips)))) for clips in (truth, training))
     if not (count := sum(len(rows) > 0 for rows in matches(ours, theirs))):
         return []
     return [f"As six frames alone, at least {count:,} of the {len(truth):,} scored clips also occur outside the test."]

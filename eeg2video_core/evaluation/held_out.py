@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from eeg2video_core.checkpoint.card import simulated_note
-from eeg2video_core.checkpoint.checks import FOREIGN
+from eeg2video_core.checkpoint.checks import FOREIGN, check_epochs
 from eeg2video_core.checkpoint.info import CheckpointInfo
 from eeg2video_core.datasets.labels import class_names
 from eeg2video_core.datasets.splits import apart_from
@@ -69,9 +69,9 @@ class HeldOut:
             )
         others = study.take(apart_from(study, self.test, signal))
         self.others = others.take(spread(len(others), MAX_LINEAR_CLIPS)) if len(others) >= MIN_CONTROL_CLIPS else None
-        self.person, foreign, warnings = pipeline.check_epochs(epochs, study.name)
+        data, settings, named = epochs.load(), plan.settings, self.info.person_named(study.name)
+        self.person, foreign, warnings = check_epochs(pipeline.checkpoint, epochs, named, data)
         self.preprocess = pipeline.checkpoint.people[self.person].preprocessor
-        data, settings = epochs.load(), plan.settings
         for row, epoch in enumerate(data):
             epoch[:] = disturbed(epoch, settings.disturbance, signal, self.preprocess.scale, settings.seed + row)
         self.x, self.trials = self.preprocess(data), independent_trials(self.test, signal)

@@ -7,18 +7,19 @@ from torch import Tensor
 from eeg2video_core.evaluation.pixels import Comparison, products
 from eeg2video_core.evaluation.statistics import CORRELATION, Metric, correlation
 from eeg2video_core.io.flow import optical_flow
+from eeg2video_core.io.shrinking import shrunk
 from eeg2video_core.parallel import in_parallel
 
 MIN_MOVEMENT = 0.0005  # the mean flow over the whole frame, in frame sizes from one frame to the next
 MAX_ANGLE = np.pi / 4
-_CLIPS_AT_ONCE = 25
+_CLIPS_AT_ONCE = 16
 
 
 def movement(clips: np.ndarray) -> np.ndarray:
     """For each clip: the mean length of its flow, then its mean flow right and down. (clips, 3)."""
 
     def measure(start: int) -> np.ndarray:
-        flow = optical_flow(clips[start : start + _CLIPS_AT_ONCE])
+        flow = optical_flow(shrunk(clips[start : start + _CLIPS_AT_ONCE])).numpy()
         amount = np.linalg.norm(flow, axis=2).mean(axis=(1, 2, 3))
         return np.column_stack([amount, flow.mean(axis=(1, 3, 4))])
 

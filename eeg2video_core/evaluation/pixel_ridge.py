@@ -10,22 +10,21 @@ from torch.nn import functional as F
 from eeg2video_core.datasets.study import Study, spread
 from eeg2video_core.decoding.basis import Basis
 from eeg2video_core.evaluation.linear import LinearControl
-from eeg2video_core.generation.autoencoder import to_frames, to_pixels
+from eeg2video_core.generation.autoencoder import to_frames
+from eeg2video_core.io.shrinking import shrunk
 from eeg2video_core.io.video import Size
 from eeg2video_core.parallel import tracked_in_parallel
 
-SIDE = 32  # frames are averaged down to this, since a regression predicts little that is finer
 RANK, MAX_BASIS_CLIPS = 128, 1200
 _CLIPS_AT_ONCE = 100
 
 
 def _small_clips(study: Study, size: Size) -> Tensor:
-    """(clips, 6, 3, 32, 32), in half precision."""
+    """(clips, 6, 3, 32, 32), in half precision. A regression predicts little that is finer."""
 
     def read(start: int) -> Tensor:
         clips = study.take(slice(start, start + _CLIPS_AT_ONCE)).clips(size)
-        batches = torch.as_tensor(clips.frames).split(24)
-        return torch.cat([F.adaptive_avg_pool2d(to_pixels(each), SIDE).half() for each in batches])[clips.index]
+        return (shrunk(clips.frames) / 127.5 - 1).half()[clips.index]
 
     return torch.cat(list(tracked_in_parallel(read, range(0, len(study), _CLIPS_AT_ONCE), "reading clips")))
 

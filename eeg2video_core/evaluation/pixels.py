@@ -14,6 +14,7 @@ from eeg2video_core.parallel import in_parallel
 WINDOW = 7
 BEST_PSNR = 100.0  # for a frame that is exactly right, whose PSNR is infinite
 MIN_PARALLEL_VALUES = 10_000  # of a clip; on fewer, threads only wait for each other
+SSIM_VALUES = 100_000  # at once; more would not stay in the processor's cache
 Pair = Callable[[Tensor, Tensor], Tensor]  # one generated and one true clip to their statistics, (k,)
 
 
@@ -55,8 +56,8 @@ class Comparison:
         count = len(self.truth)
 
         def getter(clips: np.ndarray) -> Callable[[int], Tensor]:
-            mean = torch.as_tensor(clips.mean(axis=(0, 1)), dtype=torch.float32) if centred else 0
-            return lambda clip: torch.as_tensor(clips[clip % len(clips)]).float() - mean
+            mean = clips.mean(axis=(0, 1), dtype=np.float32) if centred else 0
+            return lambda clip: torch.as_tensor(np.subtract(clips[clip % len(clips)], mean, dtype=np.float32))
 
         own, truth = getter(self.outputs), getter(self.truth)
         others = {name: getter(each) for name, each in self.controls.items()}
@@ -78,23 +79,33 @@ class Comparison:
         return Metric(statistics, named, self.trials, reduce, higher_is_better, limits)
 
 
-def _window_means(x: Tensor) -> Tensor:
+def _window_sums(x: Tensor) -> Tensor:
     """Over each 7 × 7 window that lies inside the frame. Along an axis, that is three pairs of pixels and one more."""
     for axis in (-3, -2):
         x = x.movedim(axis, 0)
         pairs = x[:-1] + x[1:]
         x = (pairs[:-5] + pairs[2:-3]).add_(pairs[4:-1]).add_(x[6:]).movedim(0, axis)
-    return x.div_(WINDOW**2)
+    return x
+
+
+def _ssim_of_frames(a: Tensor, b: Tensor) -> Tensor:
+    """Both factors of SSIM have the form (S − D) / (S + D), where S comes from a + b and D from a − b."""
+    n, total, difference = WINDOW**2, (a + b).sub_(256), a - b  # about 0, variances lose less to rounding
+    sums = [_window_sums(each) for each in (total, difference)]
+    spread_s, spread_d = (
+        _window_sums(each.square_()).addcmul_(summed, summed, value=-1 / n)
+        for each, summed in zip((total, difference), sums, strict=True)
+    )
+    spread_s += 2 * (n - 1) * (0.03 * 255) ** 2
+    level_s, level_d = sums[0].add_(256 * n).square_().add_(2 * (n * 0.01 * 255) ** 2), sums[1].square_()
+    numerator = (spread_s - spread_d).mul_(level_s - level_d)
+    return numerator.div_(spread_s.add_(spread_d).mul_(level_s.add_(level_d))).mean((1, 2, 3))
 
 
 def ssim(generated: Tensor, true: Tensor) -> Tensor:
     """As scikit-image's, with a uniform window, RGB and a range of 255, averaged over frames."""
-    a, b = generated - 128, true - 128  # variances then lose less to rounding
-    mean_a, mean_b, squares, product = (_window_means(each) for each in (a, b, a * a + b * b, a * b))
-    unbiased, c1, c2 = WINDOW**2 / (WINDOW**2 - 1), (0.01 * 255) ** 2, (0.03 * 255) ** 2
-    structure = (2 * unbiased * (product - mean_a * mean_b) + c2) / (unbiased * (squares - mean_a**2 - mean_b**2) + c2)
-    mean_a, mean_b = mean_a + 128, mean_b + 128
-    return (structure * (2 * mean_a * mean_b + c1) / (mean_a**2 + mean_b**2 + c1)).mean()[None]
+    count = max(1, SSIM_VALUES // true[0].numel())
+    return torch.cat(list(map(_ssim_of_frames, generated.split(count), true.split(count)))).mean()[None]
 
 
 def psnr(generated: Tensor, true: Tensor) -> Tensor:

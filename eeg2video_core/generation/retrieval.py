@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from eeg2video_core.display import brief
-from eeg2video_core.generation.autoencoder import to_pixels
 from eeg2video_core.io.flow import flow_speed, optical_flow
+from eeg2video_core.io.shrinking import cell_means, shrunk
 
 GRID = 8  # layouts are compared as this many cells a side
 MOTION_WEIGHT = 1.0  # of the motion's distance, beside the layout's
@@ -25,9 +25,9 @@ class TrainingClip:
         return brief(self)
 
 
-def thumbnail(frames: np.ndarray) -> Tensor:
-    """Of uint8 (6, H, W, 3): the mean colours of each frame's cells, in a row."""
-    return F.adaptive_avg_pool2d(to_pixels(frames), GRID).flatten()
+def thumbnails(small: Tensor) -> Tensor:
+    """Of clips as `shrunk` gives them: the mean colours of each frame's cells, with a row for each clip."""
+    return cell_means(small, GRID).flatten(1)
 
 
 def movement(flow: Tensor) -> Tensor:
@@ -44,8 +44,8 @@ class Candidates:
 
     @classmethod
     def of(cls, clips: np.ndarray) -> "Candidates":
-        flows = torch.as_tensor(optical_flow(clips)).mean(1)
-        return cls(torch.stack([thumbnail(clip) for clip in clips]), movement(flows))
+        small = shrunk(clips)
+        return cls(thumbnails(small), movement(optical_flow(small).mean(1)))
 
     def closest(self, layout: np.ndarray | None, mean_layout: np.ndarray, flow: Tensor | None, fast: float) -> int:
         """`layout` is c_vis as frames, and `fast` the usual speed of a fast clip. What is None does not count.
@@ -54,8 +54,8 @@ class Candidates:
         """
         distance = torch.zeros(len(self.thumbnails))
         if layout is not None:
-            centre = thumbnail(mean_layout)
-            distance -= F.cosine_similarity(self.thumbnails - centre, (thumbnail(layout) - centre)[None])
+            centre, decoded = thumbnails(shrunk(np.stack([mean_layout, layout])))
+            distance -= F.cosine_similarity(self.thumbnails - centre, (decoded - centre)[None])
         if flow is not None:
             distance += MOTION_WEIGHT * ((self.movements - movement(flow)) / fast).square().sum(1)
         return int(distance.argmin())

@@ -1,15 +1,16 @@
 """Coarse optical flow, by the pyramidal method of Lucas and Kanade."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-GRIDS = (8, 16, 32)  # the pyramid's sides, coarsest first
+from eeg2video_core.io.shrinking import SIDE, cell_means
+
+GRIDS = (8, 16, SIDE)  # the pyramid's sides, coarsest first
 ITERATIONS = 2
 WINDOW = 5
 DAMPING = 4.0  # in squared grey levels a cell. It keeps the flow at 0 where there is no texture
-_PAIRS_AT_ONCE = 256
+_CLIPS_AT_ONCE = 16  # more would not stay in the processor's cache
 
 
 def warped(frames: Tensor, flow: Tensor, mode: str = "bilinear", padding: str = "border") -> Tensor:
@@ -42,26 +43,23 @@ def _refined(before: Tensor, after: Tensor, flow: Tensor) -> Tensor:
     return torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], dim=1) / (xx * yy - xy**2)[:, None] / side
 
 
-def _between(before: Tensor, after: Tensor) -> Tensor:
-    flow = torch.zeros(len(before), 2, 1, 1)
+def _within(small: Tensor) -> Tensor:
+    """The flow between the frames of some small clips, for one pair after another."""
+    flow = torch.zeros(len(small) * (small.shape[1] - 1), 2, 1, 1)
     for side in GRIDS:
-        pair = [F.adaptive_avg_pool2d(frames, side) for frames in (before, after)]
+        level = cell_means(small, side)
+        before, after = level[:, :-1].flatten(0, 1), level[:, 1:].flatten(0, 1)
         flow = F.interpolate(flow, side, mode="bilinear")
         for _ in range(ITERATIONS):
-            flow = _refined(pair[0], pair[1], flow)
+            flow = _refined(before, after, flow)
     # A flash or a cut also changes the pixels. It is motion only as far as the flow explains the change.
     still, moved = (_window_means((before - each).square().mean(1)) for each in (after, warped(after, flow)))
     return flow * (moved < 0.5 * still)[:, None]
 
 
-def optical_flow(clips: np.ndarray) -> np.ndarray:
-    """From each frame of uint8 clips (n, frames, H, W, 3) to the next: (n, frames − 1, 2, 32, 32).
+def optical_flow(small: Tensor) -> Tensor:
+    """From each frame of clips to the next: (n, frames − 1, 2, 32, 32). The clips are as `shrunk` gives them.
 
     The two values are the movement right and down, as shares of the frame's width and height.
     """
-    small = torch.stack(
-        [F.adaptive_avg_pool2d(torch.tensor(clip).permute(0, 3, 1, 2).float(), GRIDS[-1]) for clip in clips]
-    )
-    before, after = (frames.flatten(0, 1).split(_PAIRS_AT_ONCE) for frames in (small[:, :-1], small[:, 1:]))
-    flow = torch.cat([_between(*pair) for pair in zip(before, after, strict=True)])
-    return flow.unflatten(0, (len(clips), -1)).numpy()
+    return torch.cat([_within(some) for some in small.split(_CLIPS_AT_ONCE)]).unflatten(0, (len(small), -1))

@@ -56,9 +56,10 @@ def stimuli_by_class(folder: Path) -> dict[Path, list[Path]]:
 
 def _visual_input(clip: np.ndarray) -> brain.VisualInput:
     from eeg2video_core.io.flow import optical_flow
+    from eeg2video_core.io.shrinking import shrunk
 
     frames = resized(clip, (SIZE, SIZE))
-    right, down = SIZE * optical_flow(frames[None])[0].mean(axis=(2, 3)).sum(axis=0)
+    right, down = SIZE * optical_flow(shrunk(frames[None]))[0].numpy().mean(axis=(2, 3)).sum(axis=0)
     return brain.VisualInput.of(frames, (float(right), float(down)))
 
 
