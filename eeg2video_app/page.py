@@ -30,6 +30,7 @@ from eeg2video_app.visitors import sweep
 from eeg2video_core.figures.stages import STAGES
 from eeg2video_core.io.files import MAX_BYTES
 
+QUEUE_SECONDS = 0.01  # Gradio looks at its queue every millisecond, which takes a tenth of a core and Python's lock
 SWEEP_SECONDS = 60
 _FONT = [gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"]
 _STATIC, _FIGURES = files("eeg2video_app") / "static", files("eeg2video_core.figures") / "templates"
@@ -77,7 +78,9 @@ def build(bridge: Bridge, first: dict[str, str]) -> gr.Blocks:
         bridge.add_lanes()
         add_endpoint(cache)
         page.load(None, js="() => eeg2video.start()")
-    return page.queue(max_size=200)
+    page.queue(max_size=200)
+    page._queue.sleep_when_free = QUEUE_SECONDS
+    return page
 
 
 def _joined(*parts: Traversable) -> str:
