@@ -37,7 +37,7 @@ PARTS = {
     "start": lambda scratch: part("clip").start_rows(scratch),
     "commands": lambda scratch: part("wide").command_rows(scratch),
     "tabs": lambda scratch: part("wide").tab_rows(scratch),
-    "crowd": lambda scratch: part("wide").crowd_rows(scratch),
+    "crowd": lambda scratch: part("crowd").rows(scratch),
 }
 
 if __name__ == "__main__":

@@ -1,28 +1,20 @@
-"""Each command and tab on a usual input and on one ten times as large, and the app under a crowd."""
+"""Each command and tab on a usual input and on one ten times as large."""
 
 import shutil
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from gradio_client import Client
 from playwright.sync_api import Page, expect
 
-from benchmarks.speed.clip import CLICK_TO_FRAMES
 from benchmarks.speed.measure import Row, Timing, command, gigabytes
-from eeg2video_app.state import SWITCHES
 from eeg2video_core.datasets.simulation.simulator import Simulator, scene
 from eeg2video_core.io.storage import ASSETS
 from eeg2video_core.io.video import write_mp4
-from tests.support.browser import chromium, drop, press, settle, visiting
+from tests.support.browser import chromium, drop, settle, visiting
 from tests.support.server import serving
-
-VISITORS, DECODES = 10, 100
 
 
 def _epochs(scratch: Path, count: int) -> Path:
@@ -101,43 +93,4 @@ def tab_rows(scratch: Path) -> list[Row]:
         return [
             _both("An upload to its first clip, epochs", 150, lambda n: visit(_upload, _epochs(scratch, n))),
             _both("The Evaluate tab, clips", 20, lambda n: visit(_evaluate, n)),
-        ]
-
-
-def _switches_at_once(url: str) -> str:
-    """Each visitor has another clip open in Chromium, and all turn a switch at the same moment."""
-    with chromium() as browser, ExitStack() as visits:
-        pages = [visits.enter_context(visiting(browser, f"{url}?clip_number={7 + 19 * n}")) for n in range(VISITORS)]
-        for page in pages:
-            settle(page)
-            press(page, "Pause")  # ten browsers that play clips would take the server's cores
-        at = time.time() + 2
-        for page, name in zip(pages, cycle(SWITCHES), strict=False):
-            wait = f"new Promise((go) => setTimeout(go, {1000 * at} - Date.now()))"
-            page.evaluate(f"void (window.seconds = {wait}.then(() => ({CLICK_TO_FRAMES})('{name}')))")
-        seconds = [page.evaluate("window.seconds") for page in pages]
-    return f"{VISITORS} visitors turn a switch at once: answered after {min(seconds):.2f} to {max(seconds):.2f} s"
-
-
-def crowd_rows(scratch: Path) -> list[str]:
-    """Every request has a seed of its own, so nothing is cached. Some are then asked again, alone, and must agree."""
-    with serving(scratch, EEG2VIDEO_PUBLIC="1") as (url, server):
-        switches = _switches_at_once(url)
-        clients = [Client(url, verbose=False, download_files=scratch, analytics_enabled=False) for _ in range(VISITORS)]
-
-        def decode(number: int) -> bytes:
-            clip, _ = clients[number % VISITORS].predict(epoch=number % 200 + 1, seed=number, api_name="/decode")
-            return Path(clip).read_bytes()
-
-        clips, memory, began = [], [], time.perf_counter()
-        with ThreadPoolExecutor(VISITORS) as pool:
-            for start in range(0, DECODES, 100):
-                clips += pool.map(decode, range(start, start + 100))
-                memory.append(f"{gigabytes(server.pid, 'VmRSS'):.2f}")
-        seconds, own = time.perf_counter() - began, sum(decode(number) == clips[number] for number in range(VISITORS))
-        return [
-            switches,
-            f"{VISITORS} visitors, {DECODES} decodes in {seconds:.0f} s: {len(set(clips))} distinct clips; {own} of "
-            f"{VISITORS} the same when asked alone; GB after each hundred {', '.join(memory)}; peak "
-            f"{gigabytes(server.pid):.2f}",
         ]
