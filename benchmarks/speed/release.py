@@ -3,12 +3,14 @@
 import io
 import subprocess
 import tarfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.speed.measure import Row, Timing, python
+from benchmarks.speed.measure import Row, Timing, python, typical
 from eeg2video_core import simulate
 from eeg2video_core.training.autoencoder import photographs, random_crop
 
@@ -41,6 +43,12 @@ def _write_study(scratch: Path) -> Path:
     return simulate(scratch / "study", stimuli=scratch / "photos") / "trials.csv"
 
 
+def _bracketed(work: str, baseline: Callable[[], Timing], ours: Callable[[], Timing]) -> Row:
+    """Ours runs before the baseline and after it, and its mean counts, since a shared machine's speed drifts."""
+    before, theirs, after = ours(), baseline(), ours()
+    return Row(work, theirs, typical([before, after]), f"ours {before.seconds:.3g} and {after.seconds:.3g} s")
+
+
 def rows(scratch: Path) -> list[Row]:
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
@@ -56,10 +64,13 @@ def rows(scratch: Path) -> list[Row]:
 
     table = _write_study(scratch)
     return [
-        *(Row(f"`evaluate`, {clips} clips", evaluate(released, clips), evaluate(ROOT, clips)) for clips in (10, 200)),
-        Row(
+        *(
+            _bracketed(f"`evaluate`, {clips} clips", partial(evaluate, released, clips), partial(evaluate, ROOT, clips))
+            for clips in (10, 200)
+        ),
+        _bracketed(
             f"{2 * N_CLASSES * N_PICTURES} natural clips to latents",
-            encode(released, datasets="studies", generation="models"),
-            encode(ROOT, datasets="datasets", generation="generation"),
+            partial(encode, released, datasets="studies", generation="models"),
+            partial(encode, ROOT, datasets="datasets", generation="generation"),
         ),
     ]
