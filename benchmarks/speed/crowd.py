@@ -35,14 +35,14 @@ def _in_browsers(url: str) -> list[float]:
         return [page.evaluate("window.seconds") for page in pages]
 
 
-def _ask(client: httpx.Client, request: dict[str, Any], **changes: object) -> float:
-    """Send a page's request for the first screen with another state, and wait for the frames."""
+def _ask(client: httpx.Client, request: dict[str, Any], title: str, **changes: object) -> float:
+    """Send a page's request for the first screen with another state, and wait for the clip with this title."""
     event, session, began = json.loads(request["event_data"]["request"]), secrets.token_hex(6), time.perf_counter()
     event["state"] |= changes
     client.post("join", json=request | {"event_data": {"request": json.dumps(event)}, "session_hash": session})
     with client.stream("GET", "data", params={"session_hash": session}) as stream:
-        if not any("With your changes" in line or "Control: other EEG" in line for line in stream.iter_lines()):
-            raise RuntimeError("The answer holds no clip.")
+        if not any(title in line for line in stream.iter_lines()):
+            raise RuntimeError(f"The answer holds no clip called “{title}”.")
         return time.perf_counter() - began
 
 
@@ -60,10 +60,10 @@ def _from_elsewhere(url: str) -> list[float]:
     request, clips = _page_request(url), [16 + 19 * n for n in range(VISITORS)]
     with httpx.Client(base_url=f"{url}/gradio_api/queue/", timeout=300, trust_env=False) as client:
         for clip in clips:
-            _ask(client, request, clip_number=clip)
+            _ask(client, request, "Control: other EEG", clip_number=clip)
 
         def turn(clip: int, switch: str) -> float:
-            return _ask(client, request, clip_number=clip, **{switch: False})
+            return _ask(client, request, "With your changes", clip_number=clip, **{switch: False})
 
         with ThreadPoolExecutor(VISITORS) as pool:
             return list(pool.map(turn, clips, cycle(SWITCHES)))

@@ -141,8 +141,8 @@ class Decoder(nn.Module):
 
     def forward(self, x: Tensor, person: int = 0, even: bool = False, for_maps: bool = True) -> dict[str, PathOutput]:
         """`x` is z-scored EEG (n, channels, n_times). With `even`, every token has the weight 1."""
-        paths, is_unused = self.paths(person), even and not for_maps and not self._reads_tokens
-        attended = attend(list(paths.values()), x, None if is_unused else self.encoder)
+        paths, needs_encoder = self.paths(person), not even or for_maps or self._reads_tokens
+        attended = attend(list(paths.values()), x, self.encoder if needs_encoder else None)
         return {
             name: path.answer(x, each, even, for_maps=for_maps)
             for (name, path), each in zip(paths.items(), attended, strict=True)

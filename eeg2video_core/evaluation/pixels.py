@@ -89,17 +89,21 @@ def _window_sums(x: Tensor) -> Tensor:
 
 
 def _ssim_of_frames(a: Tensor, b: Tensor) -> Tensor:
-    """Both factors of SSIM have the form (S − D) / (S + D), where S comes from a + b and D from a − b."""
-    n, total, difference = WINDOW**2, (a + b).sub_(256), a - b  # about 0, variances lose less to rounding
+    """SSIM is the product of a factor for the windows' means and one for their variances.
+
+    Each has the form (S − D) / (S + D), where S comes from the sum a + b and D from the difference a − b.
+    """
+    n, c1, c2 = WINDOW**2, (0.01 * 255) ** 2, (0.03 * 255) ** 2
+    total, difference = (a + b).sub_(256), a - b  # centred values lose less of their variance to rounding
     sums = [_window_sums(each) for each in (total, difference)]
-    spread_s, spread_d = (
+    variance_s, variance_d = (
         _window_sums(each.square_()).addcmul_(summed, summed, value=-1 / n)
         for each, summed in zip((total, difference), sums, strict=True)
     )
-    spread_s += 2 * (n - 1) * (0.03 * 255) ** 2
-    level_s, level_d = sums[0].add_(256 * n).square_().add_(2 * (n * 0.01 * 255) ** 2), sums[1].square_()
-    numerator = (spread_s - spread_d).mul_(level_s - level_d)
-    return numerator.div_(spread_s.add_(spread_d).mul_(level_s.add_(level_d))).mean((1, 2, 3))
+    variance_s += 2 * (n - 1) * c2  # the sums are never divided by n, so the constants are scaled to them
+    mean_s, mean_d = sums[0].add_(256 * n).square_().add_(2 * n**2 * c1), sums[1].square_()
+    numerator = (variance_s - variance_d).mul_(mean_s - mean_d)
+    return numerator.div_(variance_s.add_(variance_d).mul_(mean_s.add_(mean_d))).mean((1, 2, 3))
 
 
 def ssim(generated: Tensor, true: Tensor) -> Tensor:

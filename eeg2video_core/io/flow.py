@@ -43,7 +43,7 @@ def _refined(before: Tensor, after: Tensor, flow: Tensor) -> Tensor:
     return torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], dim=1) / (xx * yy - xy**2)[:, None] / side
 
 
-def _within(small: Tensor) -> Tensor:
+def _flow_of_pairs(small: Tensor) -> Tensor:
     """The flow between the frames of some small clips, for one pair after another."""
     flow = torch.zeros(len(small) * (small.shape[1] - 1), 2, 1, 1)
     for side in GRIDS:
@@ -62,4 +62,5 @@ def optical_flow(small: Tensor) -> Tensor:
 
     The two values are the movement right and down, as shares of the frame's width and height.
     """
-    return torch.cat([_within(some) for some in small.split(_CLIPS_AT_ONCE)]).unflatten(0, (len(small), -1))
+    flows = [_flow_of_pairs(some) for some in small.split(_CLIPS_AT_ONCE)]
+    return torch.cat(flows).unflatten(0, (len(small), -1))

@@ -13,7 +13,7 @@ _FRAMES_AT_ONCE = 12
 
 @cache
 def _averaging(length: int, side: int) -> Tensor:
-    """(length, side). The cells are those of torch's adaptive pooling, which is several times as slow as a product."""
+    """(length, side). A product with it averages over the cells of torch's adaptive pooling."""
     return F.adaptive_avg_pool1d(torch.eye(length), side)
 
 
