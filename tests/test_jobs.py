@@ -7,17 +7,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from filelock import Timeout
 
 from eeg2video_core import InputError, Pipeline, Recipe
 from eeg2video_core.checkpoint.info import CheckpointInfo
 from eeg2video_core.io.shell import command_line
 from eeg2video_core.jobs import bootstrap, cloud, service
 from eeg2video_core.jobs.queue import Queue
-from eeg2video_core.jobs.record import Cloud, JobSpec
+from eeg2video_core.jobs.record import Cloud, Job, JobSpec
 from tests.support.hub import TOKEN, standing_in
 
 RECIPE = Recipe(stages=("eeg",), effort=0.1, size=(32, 32))
@@ -104,6 +106,20 @@ def test_on_windows_a_job_is_detached_and_a_command_is_quoted_for_its_shell(queu
     assert started()["creationflags"] == 0x8000200 and "start_new_session" not in started()
     assert line == r"""eeg2video train C:\EEG\a.csv "R&D study" --window -0.1 "eeg,generator" '$(it''s)'"""
     assert shlex.split(command_line(words)) == words
+
+
+def test_a_job_whose_process_starts_while_it_is_looked_at_is_not_taken_for_killed(queue, started, monkeypatch):
+    job, read = queue.submit(SPEC), Job._marked
+    life = job.life
+
+    def start_and_read(job):
+        with suppress(Timeout):
+            life.acquire(timeout=0)
+            job.mark("running")
+        return read(job)
+
+    monkeypatch.setattr(Job, "_marked", start_and_read)
+    assert job.active
 
 
 def test_a_job_record_of_format_1_opens(queue):

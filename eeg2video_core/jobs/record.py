@@ -103,19 +103,19 @@ class Job:
     def mark(self, state: State, message: str = "") -> None:
         write_text(self.folder / "state.json", json.dumps({"state": state, "message": message, "time": time.time()}))
 
-    def _alive(self) -> bool:
-        try:
-            with self.life.acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
-
     def _marked(self) -> dict[str, Any]:
         return json.loads((self.folder / "state.json").read_text(encoding="utf-8"))
 
+    def _alive_and_marked(self) -> tuple[bool, dict[str, Any]]:
+        """The mark is read under the lock. Otherwise a process could start in between, and be taken for a dead one."""
+        try:
+            with self.life.acquire(timeout=0):
+                return False, self._marked()
+        except Timeout:
+            return True, self._marked()
+
     def status(self) -> tuple[State, str]:
-        alive = self._alive()  # first: a process that ends in between has left its last word by the time it is read
-        marked = self._marked()
+        alive, marked = self._alive_and_marked()
         state, message = marked["state"], marked["message"]
         starting = state == "queued" and time.time() - marked["time"] < STARTING_SECONDS
         if state in ("queued", "running") and not alive and not starting:
