@@ -11,7 +11,7 @@ from eeg2video_core.datasets.splits import groups_of, split
 from eeg2video_core.datasets.study import merged_runs
 from eeg2video_core.io.storage import ASSETS
 from eeg2video_core.io.tables import write_table
-from eeg2video_core.io.video import Video, read_picture, write_mp4
+from eeg2video_core.io.video import Video, read_picture, resized, write_mp4
 from tests.support.toy import edited
 
 
@@ -137,10 +137,11 @@ def test_a_16_bit_picture_keeps_its_greys(tmp_path):
 def test_a_video_is_turned_as_its_tag_says(tmp_path, turns):
     frame = np.zeros((32, 64, 3), np.uint8)
     frame[:16, :16] = 255
-    write_mp4(path := tmp_path / "phone.mp4", [frame], 6)
+    write_mp4(path := tmp_path / "phone.mp4", [frame] * 3, 6)
     content, (cos, sin) = bytearray(path.read_bytes()), [(1, 0), (0, 1), (-1, 0), (0, -1)][turns]
     struct.pack_into(">5i", content, content.index(b"tkhd") + 44, *(n << 16 for n in (cos, -sin, 0, sin, cos)))
     path.write_bytes(content)
     video, upright = Video.open(path), np.rot90(frame, turns)
     assert video.size == upright.shape[1::-1]
-    assert np.abs(video.read([0], video.size)[0].astype(int) - upright).mean() < 3
+    assert np.abs(video.read([0, 2], video.size).astype(int) - upright).mean() < 3
+    assert np.abs(video.read([1], (16, 16)).astype(int) - resized(upright[None], (16, 16))).mean() < 3

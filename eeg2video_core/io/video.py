@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from eeg2video_core.errors import InputError, reading
@@ -65,34 +67,35 @@ def _open_container(path: Path) -> av.container.InputContainer:
 
 @dataclass(frozen=True)
 class Video:
-    """A video's table of contents, read for which only the first frame is decoded."""
+    """A video's table of contents, which is read without decoding the frames."""
 
     path: Path
-    size: Size  # as it is shown
     stamps: np.ndarray  # each frame's time stamp, in order of display
     times: np.ndarray  # the same in seconds from the first, then the time when the last frame ends
     codec: str | None
-    turns: int  # quarter turns anticlockwise, from the rotation tag that phones write
 
     @classmethod
     def open(cls, path: Path) -> "Video":
         with reading(path.name, "a video"), _open_container(path) as container:
             if not container.streams.video:
                 raise InputError(f"{path.name} holds no video, only sound or other data.")
-            stream, packets, first = container.streams.video[0], [], None
-            for packet in container.demux(stream):
-                if packet.size and not packet.is_discard:
-                    packets.append((_stamp(packet), packet.duration or 0))
-                first = first or next(iter(stream.decode(packet)), None)
-            if first is None:
-                raise InputError(f"{path.name} is damaged: none of its frames could be decoded.")
-            size, codec = (stream.cctx.width, stream.cctx.height), stream.cctx.name
-            time_base = float(stream.time_base or 0)
-            turns = round(first.rotation / 90) % 4
+            stream = container.streams.video[0]
+            shown = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
+            if not (packets := [(_stamp(packet), packet.duration or 0) for packet in shown]):
+                raise InputError(f"{path.name} is damaged: it holds no frame.")
+            codec, time_base = stream.cctx.name, float(stream.time_base or 0)
         stamps, durations = np.array(sorted(packets)).T
         end = stamps[-1] + (durations[-1] or np.diff(stamps, prepend=stamps[0] - 1)[-1])
         times = (np.append(stamps, end) - stamps[0]) * time_base
-        return cls(path, (size[1], size[0]) if turns % 2 else size, stamps, times, codec, turns)
+        return cls(path, stamps, times, codec)
+
+    @cached_property
+    def size(self) -> Size:
+        """As it is shown."""
+        with reading(self.path.name, "a video"), _open_container(self.path) as container:
+            if (first := next(container.decode(video=0), None)) is None:
+                raise InputError(f"{self.path.name} is damaged: none of its frames could be decoded.")
+        return (first.height, first.width) if _turns(first) % 2 else (first.width, first.height)
 
     def __len__(self) -> int:
         return len(self.stamps)
@@ -121,20 +124,15 @@ class Video:
 
     def _decode(self, wanted: set[int], size: Size, crop: bool, decoders: int) -> dict[int, np.ndarray]:
         found: dict[int, np.ndarray] = {}
-        scale = max(size[0] / self.size[0], size[1] / self.size[1]) * crop
-        width, height = (max(round(side * scale), least) for side, least in zip(self.size, size, strict=True))
-        if self.turns % 2:
-            width, height = height, width
         with reading(self.path.name, "a video"), av.open(str(self.path), options=_OPEN) as container:
             stream = container.streams.video[0]
             stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", 0 if decoders == 1 else 1
-            scaler = av.video.reformatter.VideoReformatter()
+            scaler = VideoReformatter()
 
             def decode(packet: av.Packet | None) -> None:
                 for frame in stream.decode(packet):
                     if frame.pts is not None and frame.pts in wanted:
-                        scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
-                        found[frame.pts] = resized(np.rot90(scaled.to_ndarray(), self.turns)[None], size)[0]
+                        found[frame.pts] = _upright(frame, size, crop, scaler)
 
             waiting: list[av.Packet] = []  # since the last wanted frame; dropped if a key frame comes first
             for packet in container.demux(stream):
@@ -158,6 +156,20 @@ class Video:
         return not any(
             stamp in wanted and stamp not in found for stamp in self.stamps[max(0, index - 16) : index].tolist()
         )
+
+
+def _turns(frame: av.VideoFrame) -> int:
+    """Quarter turns anticlockwise, from the rotation tag that phones write."""
+    return round(frame.rotation / 90) % 4
+
+
+def _upright(frame: av.VideoFrame, size: Size, crop: bool, scaler: VideoReformatter) -> np.ndarray:
+    turns = _turns(frame)
+    width, height = size[::-1] if turns % 2 else size
+    scale = max(width / frame.width, height / frame.height) * crop
+    width, height = max(round(frame.width * scale), width), max(round(frame.height * scale), height)
+    scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
+    return resized(np.rot90(scaled.to_ndarray(), turns)[None], size)[0]
 
 
 def _stamp(packet: av.Packet) -> int:
