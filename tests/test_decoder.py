@@ -109,6 +109,7 @@ def test_a_class_without_a_training_clip_is_never_predicted():
     assert probabilities[:, 3].max() == 0
 
 
+@pytest.mark.slow
 def test_thousands_of_classes_need_no_square_matrix():
     waves, label = torch.randn(2000, 64), torch.arange(4000) % 2000
     decoder = fitted(evoked(waves, label, 2), 2000)
@@ -146,6 +147,7 @@ def test_a_stimulus_that_was_shown_repeatedly_is_recognised():
     torch.testing.assert_close(output.embedding, mixture @ path.prototypes, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_convolutional_read_out_finds_a_response_that_is_not_linear():
     causes = torch.randn(3000, 2)
     x = (causes @ torch.randn(2, 64))[:, None] * PATTERN + torch.randn(3000, 4, 64)

@@ -247,6 +247,7 @@ def test_cross_validation_holds_out_each_group_in_turn(trained, table, monkeypat
     )
 
 
+@pytest.mark.slow
 def test_the_bundled_flicker_reads_its_person_and_exports(flicker, tmp_path):
     study = bundled_study("flicker").take(slice(None, None, 23))
     report = evaluate_pipeline(

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 from gradio_client import Client
 from packaging.requirements import Requirement
 
@@ -37,6 +38,7 @@ def test_the_pins_match_the_project():
     assert f"sdk_version: {pins['gradio']}\n" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_on_zero_gpu_it_declares_a_function_and_decodes_without_touching_cuda(tmp_path):
     (tmp_path / "spaces.py").write_text(SPACES)
     variables = {"SPACES_ZERO_GPU": "true", "EEG2VIDEO_PUBLIC": "1", "PYTHONPATH": str(tmp_path)}

@@ -93,6 +93,7 @@ def test_out_is_never_overwritten_unasked(trained, table, tmp_path):
             train(table, out, BRIEF, **options)
 
 
+@pytest.mark.slow
 def test_after_a_full_disk_a_resumed_run_ends_where_an_unbroken_one_does(table, tmp_path, monkeypatch):
     monkeypatch.setattr("eeg2video_core.training.decoder.attention.STEPS", 100)
     recipe = Recipe(effort=0.045, size=(32, 32), ema=0.9, accumulate=2, freeze_spatial=True)
