@@ -111,6 +111,7 @@ class Queue:
         threads = {} if hasattr(os, "nice") else {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) - 1))}
         environment = {
             **threads,
+            "OPENBLAS_NUM_THREADS": "1",  # NumPy's threads spin while they wait for one that the page has displaced
             **os.environ,
             "PYTHONPATH": os.pathsep.join(paths),
             "PYTHONUTF8": "1",
