@@ -133,6 +133,21 @@ def test_a_16_bit_picture_keeps_its_greys(tmp_path):
     np.testing.assert_array_equal(read_picture(tmp_path / "deep.png", (32, 32))[..., 0], greys)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda data: data.replace(b"avc", b"zzz"), "codec that cannot be decoded"),
+        (lambda data: data[: data.index(b"mdat") + 4], "holds no frame"),
+        (lambda data: data[: data.index(b"mdat") + 4].ljust(len(data), b"\0"), "may be damaged"),
+    ],
+)
+def test_a_video_that_cannot_be_decoded_is_refused_with_the_cause(tmp_path, spoil, cause):
+    write_mp4(path := tmp_path / "clip.mp4", np.zeros((3, 32, 32, 3), np.uint8), 6)
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        Video.open(path).read([0], (32, 32))
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_a_video_is_turned_as_its_tag_says(tmp_path, turns):
     frame = np.zeros((32, 64, 3), np.uint8)

@@ -79,7 +79,8 @@ class Video:
         with reading(path.name, "a video"), _open_container(path) as container:
             if not container.streams.video:
                 raise InputError(f"{path.name} holds no video, only sound or other data.")
-            stream = container.streams.video[0]
+            if (stream := container.streams.video[0]).cctx is None:
+                raise InputError(f"{path.name} has a codec that cannot be decoded. Convert it to H.264.")
             shown = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
             if not (packets := [(_stamp(packet), packet.duration or 0) for packet in shown]):
                 raise InputError(f"{path.name} is damaged: it holds no frame.")
