@@ -122,6 +122,16 @@ def test_a_job_whose_process_starts_while_it_is_looked_at_is_not_taken_for_kille
     assert job.active
 
 
+def test_a_job_is_queued_for_as_long_as_its_process_takes_to_start(queue, monkeypatch):
+    monkeypatch.setattr("eeg2video_core.jobs.record.STARTING_SECONDS", 0)
+    process = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+    monkeypatch.setattr(subprocess, "Popen", Mock(return_value=process))
+    job = queue.submit(SPEC)
+    assert job.status()[0] == "queued"
+    process.kill()
+    assert ended(job)[0] == "interrupted"
+
+
 def test_a_job_record_of_format_1_opens(queue):
     shutil.copytree(Path(__file__).parent / "format-1-job", queue.folder / "20270104-120000-abcdef")
     [job] = queue.jobs()

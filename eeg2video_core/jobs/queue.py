@@ -14,7 +14,7 @@ from typing import Any
 import eeg2video_core
 from eeg2video_core.errors import InputError
 from eeg2video_core.io.storage import dated_name, write_text
-from eeg2video_core.jobs.record import Job, JobSpec
+from eeg2video_core.jobs.record import PROCESSES, Job, JobSpec
 
 TOKEN_VARIABLE = "EEG2VIDEO_JOB_TOKEN"
 
@@ -132,4 +132,5 @@ class Queue:
                 stderr=log,
                 **_detached(),
             )
+        PROCESSES[job.folder.resolve()] = process
         threading.Thread(target=process.wait, daemon=True).start()

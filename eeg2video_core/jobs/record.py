@@ -4,7 +4,9 @@ import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import Popen
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
 from pydantic import Field
@@ -16,7 +18,8 @@ from eeg2video_core.jobs.command import train_command
 from eeg2video_core.training.own_files import is_unfinished
 
 State = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
-STARTING_SECONDS = 20  # how long a new process may take to show a sign of life
+STARTING_SECONDS = 20  # how long a new process may take to show a sign of life, if another app started it
+PROCESSES: WeakValueDictionary[Path, Popen[bytes]] = WeakValueDictionary()  # that this app started, by job folder
 MAX_SCHEDULING_SECONDS = 24 * 3600  # how long a Hugging Face Job is assumed to wait for its hardware, at most
 _OUT_OF_SIGHT = "The job may still be running on Hugging Face, at your cost. Enter your token, then Cancel or Resume."
 _KILLED = (
@@ -115,9 +118,11 @@ class Job:
             return True, self._marked()
 
     def status(self) -> tuple[State, str]:
+        process = PROCESSES.get(self.folder.resolve())
+        has_process = process is not None and process.returncode is None
         alive, marked = self._alive_and_marked()
         state, message = marked["state"], marked["message"]
-        starting = state == "queued" and time.time() - marked["time"] < STARTING_SECONDS
+        starting = state == "queued" and (has_process or time.time() - marked["time"] < STARTING_SECONDS)
         if state in ("queued", "running") and not alive and not starting:
             whole = (self.out / INFO).exists() and not is_unfinished(self.out)
             state, message = ("finished", "") if whole else ("interrupted", _KILLED)
