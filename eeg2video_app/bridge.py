@@ -17,6 +17,7 @@ from typing import Any, Literal
 import gradio as gr
 
 from eeg2video_app.pairing import without_what_is_gone
+from eeg2video_app.pieces import browser_holding
 from eeg2video_app.result_cache import ResultCache
 from eeg2video_app.state import PageState
 from eeg2video_app.threads import N_WORKERS, start_in_own_thread
@@ -102,7 +103,7 @@ class Bridge:
             progress.update(share=share, description=description)
 
         def work() -> Reply:
-            with reporting_to(listen):
+            with reporting_to(listen), browser_holding(request["held"]):
                 return self.answer(request["name"], request["state"], request["arguments"])
 
         in_progress = self._in_progress[lane]

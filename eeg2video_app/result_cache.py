@@ -40,6 +40,7 @@ class ResultCache:
         self._decodings: LRUCache[Decoding] = LRUCache(48)
         self._models: LRUCache[Model] = LRUCache(64)
         self.epochs: LRUCache[np.ndarray] = LRUCache(4)  # whole test blocks
+        self.drawings: LRUCache[str] = LRUCache(128)  # as HTML
         self.small_results: LRUCache[Any] = LRUCache(96)
 
     def visitor(self, state: PageState) -> Visitor:

@@ -1,14 +1,17 @@
 """The whole pipeline for one clip, on one screen. Decode and Learn both show it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from eeg2video_app.clip_view import ClipView
+from eeg2video_app.pieces import piece
 from eeg2video_app.views import html
 from eeg2video_core.config import N_FRAMES, STRONG_SIMILARITY
 from eeg2video_core.figures import encoding, signal
 from eeg2video_core.figures.data import Model
+from eeg2video_core.figures.downloads import LabelledClip
 from eeg2video_core.figures.generation import brightness
 from eeg2video_core.figures.panels import Panel
 
@@ -31,6 +34,12 @@ def _answers(model: Model) -> dict[str, Any]:
 
 def pipeline_row(view: ClipView) -> str:
     """Stages 1 to 3."""
+    state, clips = view.state, view.clips
+    decoding = view.current.model and (state.path, state.lesion(clips.signal), state.changed.for_decoding())
+    return piece(view.cache.drawings.get((clips, view.row, decoding), lambda: _draw_pipeline(view)))
+
+
+def _draw_pipeline(view: ClipView) -> str:
     data = view.current
     if data.model is None:
         return html("pipeline.html", view=view, traces=signal.small_traces(data), power=signal.small_spectrogram(data))
@@ -54,7 +63,13 @@ def clip_row(view: ClipView) -> str:
     """Stages 4 and 5. Until something is changed, a control stands in the place of the changed clip."""
     third = view.with_changes or view.control()
     fourth = view.closest or (view.control(white_noise=True) if view.changed or len(view.clips.study) > 1 else None)
-    return html("clips.html", view=view, third=third, fourth=fourth)
+    return html("clips.html", view=view, third=third, fourth=fourth, clip=partial(_clip_figure, view))
+
+
+def _clip_figure(view: ClipView, clip: LabelledClip, kind: str) -> str:
+    key = view.clips, kind, clip.title, clip.caption, hash(clip.frames.tobytes())
+    draw = partial(html, "clip.html", clip=clip, kind=kind, flickers=view.clips.flickers)
+    return piece(view.cache.drawings.get(key, draw))
 
 
 def timeline(view: ClipView) -> list[Panel]:

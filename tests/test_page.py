@@ -52,6 +52,7 @@ def test_the_first_screen_holds_the_pipeline_and_every_control_with_its_effect(p
     expect(page.locator("#notes")).to_contain_text("classes that were in training")
 
     pictures, place = [picture(page, "generated")], page.locator("#screen").bounding_box()
+    unchanged = page.locator("#screen :is(.pipeline, .true, .generated, .fourth)").element_handles()
     for name, label in SWITCHES.items():
         page.locator(f"[name={name}]").uncheck()
         expect(page.locator("#screen .changed figcaption")).to_have_text(f"no {label}", ignore_case=True)
@@ -60,6 +61,7 @@ def test_the_first_screen_holds_the_pipeline_and_every_control_with_its_effect(p
         assert picture(page, "generated") == pictures[0] and page.locator("#screen").bounding_box() == place
         page.locator(f"[name={name}]").check()
     assert len(set(pictures)) == 5
+    assert [each.evaluate("(piece) => piece.isConnected") for each in unchanged] == [True] * 4  # none was sent again
     expect(page.locator("#screen .changed")).to_have_count(0)
     settle(page)
 
@@ -72,6 +74,7 @@ def test_the_first_screen_holds_the_pipeline_and_every_control_with_its_effect(p
 
     choose(page, "region", "occipital")
     expect(page.locator("#cost")).to_contain_text("with occipital silenced")
+    assert unchanged[0].inner_html() != page.locator("#screen .pipeline").inner_html()
     press(page, "Reset all")
     expect(page.locator("#screen .changed")).to_have_count(0)
     page.get_by_role("button", name="Clip →").click(click_count=6)

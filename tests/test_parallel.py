@@ -75,7 +75,7 @@ def test_a_visitor_has_all_cores_when_alone_and_a_share_beside_another(monkeypat
         return Reply(message=torch.get_num_threads())
 
     def ask(waits):
-        request = {"id": 1, "name": "count_threads", "state": {}, "arguments": [waits]}
+        request = {"id": 1, "name": "count_threads", "state": {}, "held": [], "arguments": [waits]}
         return json.loads(list(bridge._stream("screen", request))[-1])["reply"]["message"]
 
     bridge = Bridge(ResultCache(Policy(public=False)))

@@ -1,6 +1,7 @@
 """The app under ten visitors at once."""
 
 import json
+import re
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -35,15 +36,16 @@ def _in_browsers(url: str) -> list[float]:
         return [page.evaluate("window.seconds") for page in pages]
 
 
-def _ask(client: httpx.Client, request: dict[str, Any], title: str, **changes: object) -> float:
-    """Send a page's request for the first screen with another state, and wait for the clip with this title."""
-    event, session, began = json.loads(request["event_data"]["request"]), secrets.token_hex(6), time.perf_counter()
+def _ask(client: httpx.Client, request: dict[str, Any], title: str, held: list[str], **changes: object) -> str:
+    """Send a page's request for the first screen with another state. The answer has a clip with this title."""
+    event, session = json.loads(request["event_data"]["request"]), secrets.token_hex(6)
     event["state"] |= changes
+    event["held"] = held
     client.post("join", json=request | {"event_data": {"request": json.dumps(event)}, "session_hash": session})
     with client.stream("GET", "data", params={"session_hash": session}) as stream:
-        if not any(title in line for line in stream.iter_lines()):
+        if not (answer := next((line for line in stream.iter_lines() if title in line), None)):
             raise RuntimeError(f"The answer holds no clip called “{title}”.")
-        return time.perf_counter() - began
+        return answer
 
 
 def _page_request(url: str) -> dict[str, Any]:
@@ -59,11 +61,12 @@ def _from_elsewhere(url: str) -> list[float]:
     """The same requests with no browser running, as when each visitor's browser has a computer of its own."""
     request, clips = _page_request(url), [16 + 19 * n for n in range(VISITORS)]
     with httpx.Client(base_url=f"{url}/gradio_api/queue/", timeout=300, trust_env=False) as client:
-        for clip in clips:
-            _ask(client, request, "Control: other EEG", clip_number=clip)
+        screens = {clip: _ask(client, request, "Control: other EEG", [], clip_number=clip) for clip in clips}
 
         def turn(clip: int, switch: str) -> float:
-            return _ask(client, request, "With your changes", clip_number=clip, **{switch: False})
+            held, began = re.findall(r'data-piece=\\+"(\w+)', screens[clip]), time.perf_counter()
+            _ask(client, request, "With your changes", held, clip_number=clip, **{switch: False})
+            return time.perf_counter() - began
 
         with ThreadPoolExecutor(VISITORS) as pool:
             return list(pool.map(turn, clips, cycle(SWITCHES)))

@@ -52,8 +52,9 @@ const isView = (name) => Boolean(SETUP.routes[name]?.reads);
 function send(name, parameters = [], button = null) {
   const lane = lanes[SETUP.routes[name].lane];
   const signatures = Object.fromEntries(Object.keys(SETUP.routes).filter(isView).map((view) => [view, signature(view)]));
-  lane.out = { id: ++requests, name, signatures, button, time: Date.now() };
-  lane.trigger("submit", { request: JSON.stringify({ id: requests, name, state, arguments: parameters }) });
+  const pieces = Object.fromEntries([...document.querySelectorAll(`#${name} [data-piece]`)].map((each) => [each.dataset.piece, each]));
+  lane.out = { id: ++requests, name, signatures, pieces, button, time: Date.now() };
+  lane.trigger("submit", { request: JSON.stringify({ id: requests, name, state, held: Object.keys(pieces), arguments: parameters }) });
 }
 
 function act(name, parameters = [], button = null) {
@@ -79,23 +80,25 @@ function refresh() {
   }
 }
 
-function fill(id, html) {
+// The server leaves out the `pieces` that the view held when it was asked for.
+function fill(id, html, pieces) {
   const element = document.getElementById(id);
   if (lastHtml[id] === html) return;
   const focused = element.contains(document.activeElement) ? document.activeElement : null;
   element.innerHTML = lastHtml[id] = html;
+  for (const gap of element.querySelectorAll("[data-piece]:empty")) gap.replaceWith(pieces[gap.dataset.piece]);
   const twin = (each) => ["name", "data-set", "data-action"].every((key) => each.getAttribute(key) === focused.getAttribute(key));
   if (focused) [...element.querySelectorAll(focused.tagName)].find(twin)?.focus({ preventScroll: true });
   if (element.querySelector("[data-figure]")) withPlotly(() => drawCharts(element));
 }
 
 function finish(lane, reply) {
-  const { name, signatures, button } = lane.out;
+  const { name, signatures, pieces, button } = lane.out;
   lane.out = null;
   button?.removeAttribute("aria-busy");
   showProgress(null);
   for (const [id, html] of Object.entries(reply.html ?? {})) {
-    fill(id, html);
+    fill(id, html, pieces);
     if (isView(id)) drawnFor[id] = signatures[id];
   }
   if (reply.again) {

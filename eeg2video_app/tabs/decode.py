@@ -30,7 +30,7 @@ MAX_LABELS = 1000
 def first_screen(view: ClipView) -> dict[str, str]:
     """The parts that change together, by their elements."""
     return {
-        "screen": pipeline_row(view) + clip_row(view),
+        "screen": f"{pipeline_row(view)}{clip_row(view)}",
         "notes": html("notes.html", view=view),
         "status": html("status.html", view=view),
         "controls": html("controls.html", unavailable=view.unavailable),
