@@ -1,6 +1,7 @@
 """EEG that a checkpoint has never seen, what it decodes of it, and the other clips for the controls."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from eeg2video_core.checkpoint.info import CheckpointInfo
 from eeg2video_core.datasets.labels import class_names
 from eeg2video_core.datasets.splits import apart_from
 from eeg2video_core.datasets.stimuli import sketches
-from eeg2video_core.datasets.study import Study, spread
+from eeg2video_core.datasets.study import Epochs, Study, spread
 from eeg2video_core.eeg.disturbances import disturbed
 from eeg2video_core.errors import InputError
 from eeg2video_core.evaluation.design import confound, independent_trials
@@ -23,13 +24,13 @@ from eeg2video_core.evaluation.plan import Plan, held_out_rows
 from eeg2video_core.evaluation.report import Part
 from eeg2video_core.evaluation.seen import Seen, trained_on
 from eeg2video_core.generation.conditioning import Conditioning
-from eeg2video_core.io.video import PICTURES
-from eeg2video_core.parallel import tracked_in_parallel
+from eeg2video_core.io.video import PICTURES, Size
+from eeg2video_core.parallel import in_parallel, tracked_in_parallel
 from eeg2video_core.pipeline import Pipeline
 
 MAX_LINEAR_CLIPS = 10_000
 MIN_CONTROL_CLIPS = 10
-EPOCHS_AT_ONCE = 64
+CLIPS_AT_ONCE = 50
 
 
 def already_seen(pipeline: Pipeline, study: Study) -> np.ndarray:
@@ -48,6 +49,22 @@ def check_clip_length(info: CheckpointInfo, study: Study) -> None:
             f"The checkpoint draws clips of {info.clip_seconds:g} s, and the clips of {study.name} last {seconds:g} s, "
             f"so they cannot be compared. Give a study with clips of {info.clip_seconds:g} s, or train on this one."
         )
+
+
+def _read(epochs: Epochs, clean: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+    x = np.empty((len(epochs), len(epochs.signal.ch_names), epochs.signal.n_times), dtype=np.float32)
+
+    def read(start: int) -> None:
+        rows = slice(start, start + CLIPS_AT_ONCE)
+        x[rows] = clean(epochs[rows])
+
+    list(tracked_in_parallel(read, range(0, len(x), CLIPS_AT_ONCE), "reading epochs"))
+    return x
+
+
+def _sketches(study: Study, size: Size) -> np.ndarray:
+    parts = [study.take(slice(start, start + CLIPS_AT_ONCE)) for start in range(0, len(study), CLIPS_AT_ONCE)]
+    return np.concatenate(list(in_parallel(partial(sketches, size=size), parts, not study.has("stim_path"))))
 
 
 class HeldOut:
@@ -69,7 +86,7 @@ class HeldOut:
             )
         others = study.take(apart_from(study, self.test, signal))
         self.others = others.take(spread(len(others), MAX_LINEAR_CLIPS)) if len(others) >= MIN_CONTROL_CLIPS else None
-        data, settings, named = epochs.load(), plan.settings, self.info.person_named(study.name)
+        data, settings, named = _read(epochs), plan.settings, self.info.person_named(study.name)
         self.person, foreign, warnings = check_epochs(pipeline.checkpoint, epochs, named, data)
         self.preprocess = pipeline.checkpoint.people[self.person].preprocessor
         for row, epoch in enumerate(data):
@@ -77,7 +94,7 @@ class HeldOut:
         self.x, self.trials = self.preprocess(data), independent_trials(self.test, signal)
         self.prediction = pipeline.decoder.predict(torch.as_tensor(self.x), self.person, settings.even_attention)
 
-        self.sketches = sketches(self.test, self.info.frame_size) if study.stimuli else None
+        self.sketches = _sketches(self.test, self.info.frame_size) if study.stimuli else None
         self.seen = Seen.of(pipeline.checkpoint, study, self.test, self.sketches)
         self.confound = confound(others, self.test)
         notes = [f"Tested on {held_out} of {study.name}: {len(self.test):,} clips.", self.seen.sentence, *warnings]
@@ -94,15 +111,7 @@ class HeldOut:
     def linear(self) -> LinearControl | None:
         if not self.others or not self.plan.linear:
             return None
-        epochs, signal = self.others.cut(self.info.signal), self.info.signal
-        x = np.empty((len(epochs), *self.x.shape[1:]), dtype=np.float32)
-
-        def clean(start: int) -> None:
-            rows = slice(start, start + EPOCHS_AT_ONCE)
-            x[rows] = self.preprocess(epochs[rows])
-
-        list(tracked_in_parallel(clean, range(0, len(x), EPOCHS_AT_ONCE), "cleaning epochs"))
-        return LinearControl(x, self.x, signal.sfreq)
+        return LinearControl(_read(self.others.cut(self.info.signal), self.preprocess), self.x, self.info.signal.sfreq)
 
     @cached_property
     def shared_classes(self) -> np.ndarray | None:

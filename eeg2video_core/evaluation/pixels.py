@@ -14,7 +14,7 @@ from eeg2video_core.parallel import in_parallel
 WINDOW = 7
 BEST_PSNR = 100.0  # for a frame that is exactly right, whose PSNR is infinite
 MIN_PARALLEL_VALUES = 10_000  # of a clip; on fewer, threads only wait for each other
-SSIM_VALUES = 100_000  # at once; more would not stay in the processor's cache
+SSIM_VALUES = 300_000  # at once; more would not stay in the processor's cache
 Pair = Callable[[Tensor, Tensor], Tensor]  # one generated and one true clip to their statistics, (k,)
 
 

@@ -73,18 +73,20 @@ class Scene:
         hue, value = SKY_HUES[self.sky] + rng.uniform(-0.025, 0.025), rng.uniform(0.5, 1)
         zenith, horizon = _colour(hue, rng.uniform(0.5, 0.8), value), _colour(hue, 0.25, 0.35 + 0.65 * value)
         # Until the end the colours are the first axis, since NumPy is slow along a short last one.
-        picture = zenith + (horizon - zenith) * np.minimum(y / 0.8, 1)
+        picture = (zenith + (horizon - zenith) * np.minimum(y / 0.8, 1)).repeat(x.size, axis=2)
 
-        def paint(colour: np.ndarray, depth: np.ndarray) -> np.ndarray:
-            return picture + (colour - picture) * np.clip(depth * SIZE * scale / 1.5 + 0.5, 0, 1).astype(np.float32)
+        def paint(colour: np.ndarray, depth: np.ndarray) -> None:
+            cover = np.clip(depth * SIZE * scale / 1.5 + 0.5, 0, 1).astype(np.float32)
+            rows = slice(*np.flatnonzero(cover.any(axis=1))[[0, -1]] + [0, 1])
+            picture[:, rows] += (colour - picture[:, rows]) * cover[rows]
 
         sun = rng.uniform(0.06, 0.1) - np.hypot(x - rng.uniform(0.05, 0.95), y - rng.uniform(0.08, 0.3))
-        picture = paint(_colour(0.13, 0.2, 1), sun)
+        paint(_colour(0.13, 0.2, 1), sun)
         ground = _colour(rng.uniform(0.03, 0.62), rng.uniform(0.35, 0.75), rng.uniform(0.25, 0.8))
         level = rng.uniform(0.55, 0.72)
         for colour, height in ((0.7 * ground + 0.3 * horizon, level), (0.8 * ground, level + 0.17)):
             ridge = height + rng.uniform(0.03, 0.09) * np.sin(rng.uniform(4, 10) * x + rng.uniform(0, 2 * np.pi))
-            picture = paint(colour, y - ridge)
+            paint(colour, y - ridge)
         return np.dstack(tuple(picture))
 
     def frames(self, times: np.ndarray = FRAME_TIMES, scale: int = 1) -> np.ndarray:
@@ -97,7 +99,7 @@ class Scene:
         for frame, (left, top) in zip(frames, corners, strict=True):
             covered = frame[max(top, 0) : top + width, max(left, 0) : left + width]
             visible = np.s_[max(-top, 0) : size - top, max(-left, 0) : size - left]
-            covered[:] = np.clip(covered * clear[visible] + colour[visible] + 0.5, 0, 255)
+            covered[:] = covered * clear[visible] + colour[visible] + 0.5
         return frames
 
 
