@@ -1,24 +1,38 @@
-"""Tests need no network and write nothing outside their own folders."""
+"""Tests need no network and write nothing outside their own folders.
 
+This file imports no large library at its top, since the process that starts the workers reads it too.
+"""
+
+import gc
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
+import eeg2video_core
+
 _HOME = tempfile.TemporaryDirectory(prefix="eeg2video-tests-")
 os.environ.update(
     EEG2VIDEO_HOME=_HOME.name, HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", GRADIO_TEMP_DIR=f"{_HOME.name}/gradio"
 )
 
-import torch  # noqa: E402
 
-from eeg2video_core import Pipeline, Recipe, train  # noqa: E402
-from tests.support import toy  # noqa: E402
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collection imports the libraries, whose objects stay for good. A search for garbage among them takes long."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture
 def two_threads():
+    import torch
+
     before = torch.get_num_threads()
     torch.set_num_threads(2)
     yield
@@ -34,16 +48,18 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def simulated():
-    return Pipeline.load("simulated")
+    return eeg2video_core.Pipeline.load("simulated")
 
 
 @pytest.fixture(scope="session")
 def flicker():
-    return Pipeline.load("flicker")
+    return eeg2video_core.Pipeline.load("flicker")
 
 
 @pytest.fixture(scope="session")
 def table(tmp_path_factory):
+    from tests.support import toy
+
     return toy.write_study(tmp_path_factory.mktemp("toy"))
 
 
@@ -51,4 +67,4 @@ def table(tmp_path_factory):
 def trained(table, tmp_path_factory):
     """A checkpoint of the toy study with all three paths, and its report."""
     out = tmp_path_factory.mktemp("trained") / "checkpoint"
-    return out, train(table, out, Recipe(stages=("eeg",), effort=0.25, size=(32, 32)))
+    return out, eeg2video_core.train(table, out, eeg2video_core.Recipe(stages=("eeg",), effort=0.25, size=(32, 32)))
