@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 import gradio as gr
 
+from eeg2video_app.ahead import Ahead, Steps
 from eeg2video_app.pairing import without_what_is_gone
 from eeg2video_app.pieces import browser_holding
 from eeg2video_app.result_cache import ResultCache
@@ -56,6 +57,7 @@ class Route:
     lane: Lane
     reads: tuple[str, ...] | None = None  # None for an action
     quiet: bool = False  # another view reports its errors
+    then: Callable[[ResultCache, PageState], Steps] | None = None  # what to compute ahead, once it has been answered
 
 
 class Bridge:
@@ -63,9 +65,17 @@ class Bridge:
         self.cache = cache
         self.routes: dict[str, Route] = {}
         self._in_progress: dict[Lane, list[dict[str, Any]]] = {lane: [] for lane in CONCURRENCY}
+        self._ahead = Ahead(is_busy=lambda: any(self._in_progress.values()))
 
-    def view(self, handler: Callable[..., Reply | str], lane: Lane, reads: Sequence[str], quiet: bool = False) -> None:
-        self.routes[handler.__name__] = Route(handler, lane, tuple(reads), quiet)
+    def view(
+        self,
+        handler: Callable[..., Reply | str],
+        lane: Lane,
+        reads: Sequence[str],
+        quiet: bool = False,
+        then: Callable[[ResultCache, PageState], Steps] | None = None,
+    ) -> None:
+        self.routes[handler.__name__] = Route(handler, lane, tuple(reads), quiet, then)
 
     def actions(self, lane: Lane, *handlers: Callable[..., Reply]) -> None:
         self.routes |= {handler.__name__: Route(handler, lane) for handler in handlers}
@@ -77,6 +87,8 @@ class Bridge:
         threads = one_numpy_thread() if route.lane == "screen" else nullcontext()
         with downloading_for(self.cache.visitor(state)), threads:
             answer = route.handler(self.cache, state, *arguments)
+        if route.then:
+            self._ahead.plan(route.then(self.cache, state))
         return Reply({name: answer}) if isinstance(answer, str) else answer
 
     def answer(self, name: str, state: dict[str, Any], arguments: Sequence[Any] = ()) -> Reply:

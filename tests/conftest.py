@@ -13,6 +13,7 @@ import pytest
 import eeg2video_core
 
 _HOME = tempfile.TemporaryDirectory(prefix="eeg2video-tests-")
+os.environ["EEG2VIDEO_AHEAD"] = "0"  # tests keep the cores busy enough
 os.environ.update(
     EEG2VIDEO_HOME=_HOME.name, HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", GRADIO_TEMP_DIR=f"{_HOME.name}/gradio"
 )

@@ -45,5 +45,5 @@ if __name__ == "__main__":
     print("| Work | Baseline | Ours | Ratio | |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            os.environ["EEG2VIDEO_HOME"] = scratch  # nothing is cached
+            os.environ.update(EEG2VIDEO_HOME=scratch, EEG2VIDEO_AHEAD="0")  # nothing is cached
             print(*PARTS[name](Path(scratch)), sep="\n", flush=True)

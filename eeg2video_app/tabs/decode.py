@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from eeg2video_app.ahead import Steps
 from eeg2video_app.bridge import Bridge, Reply
 from eeg2video_app.clip_set import ClipSet
 from eeg2video_app.clip_view import ClipView
 from eeg2video_app.costs import costs, decoded_concepts, predict
 from eeg2video_app.result_cache import ResultCache
 from eeg2video_app.screen import clip_row, pipeline_row, timeline
-from eeg2video_app.state import DECODER_CHANGES, SETTINGS, PageState
+from eeg2video_app.state import DECODER_CHANGES, SETTINGS, SWITCHES, PageState
 from eeg2video_app.transfers import address_of, download_folder, file_name
 from eeg2video_app.views import html
 from eeg2video_app.wording import for_page
@@ -42,6 +43,19 @@ def screen(cache: ResultCache, state: PageState) -> Reply:
     settled = view.state.but(clip_number=view.row + 1)
     changes = {name: value for name, value in settled if value != getattr(state, name)}
     return Reply(first_screen(view), changes)
+
+
+def next_screens(cache: ResultCache, state: PageState) -> Steps:
+    """The next clip, then each switch. A large backbone or many steps would keep the server busy for too long."""
+    shown = ClipView.of(cache, state)
+    if shown.full.model is None or shown.clips.pipeline.backbone.is_large or state.steps:
+        return
+    following = state.but(clip_number=(shown.row + 1) % len(shown.clips.study) + 1)
+    for each in (following, *(state.but(**{name: not getattr(state, name)}) for name in SWITCHES)):
+        yield (view := ClipView.of(cache, each))
+        yield view.generated
+        yield view.with_changes or view.control()
+        yield first_screen(view)
 
 
 def cost(cache: ResultCache, state: PageState) -> str:
@@ -116,7 +130,7 @@ def make_downloads(cache: ResultCache, state: PageState) -> Reply:
 
 def register(bridge: Bridge) -> None:
     of_the_block = (*CLIP_SET, *DECODER_CHANGES, "seed")
-    bridge.view(screen, "screen", (*CLIP, "path"))
+    bridge.view(screen, "screen", (*CLIP, "path"), then=next_screens)
     bridge.view(cost, "details", (*CLIP_SET, *SETTINGS), quiet=True)
     bridge.view(flicker_timeline, "details", (*of_the_block, "clip_number", "anyway"), quiet=True)
     bridge.view(thumbnails, "details", (*of_the_block, "group", "label", "thumbnail_page"), quiet=True)

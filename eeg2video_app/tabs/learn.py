@@ -1,5 +1,6 @@
 """The Learn tab: the lecture, a point at a time."""
 
+from eeg2video_app.ahead import Steps
 from eeg2video_app.bridge import Bridge
 from eeg2video_app.clip_view import ClipView
 from eeg2video_app.costs import costs
@@ -29,11 +30,15 @@ def lesson(cache: ResultCache, state: PageState) -> str:
     )
 
 
+def next_lesson(cache: ResultCache, state: PageState) -> Steps:
+    yield lesson(cache, state.but(point=state.point + 1))
+
+
 def lesson_cost(cache: ResultCache, state: PageState) -> str:
     point = _point(state)
     return html("costs.html", costs=costs(ClipView.of(cache, point.state)) if "costs" in point.shows else [])
 
 
 def register(bridge: Bridge) -> None:
-    bridge.view(lesson, "screen", ("point",))
+    bridge.view(lesson, "screen", ("point",), then=next_lesson)
     bridge.view(lesson_cost, "details", ("point",), quiet=True)
