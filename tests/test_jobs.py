@@ -68,6 +68,7 @@ def test_jobs_take_turns_and_survive_cancelling_killing_and_a_restart(queue, tab
     assert first.curves()[-1].keys() >= {"loss", "validation", "even"}
 
 
+@pytest.mark.slow
 def test_a_bounded_job_is_stopped_at_its_limit(queue, table):
     state, message = ended(queue.submit(SPEC.model_copy(update={"most_seconds": 0.2}), {"data": table.parent}))
     assert state == "failed" and "time limit" in message

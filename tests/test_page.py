@@ -92,7 +92,7 @@ def test_a_thumbnail_the_downloads_a_link_and_a_reload(page, browser, url, tmp_p
     press(page, "Make the downloads for clip 7")
     expect(links := page.locator("#share a[download]")).to_have_count(5)
     for link in links.all():
-        (tmp_path / link.text_content()).write_bytes(page.request.get(link.evaluate("(link) => link.href")).body())
+        (tmp_path / link.text_content()).write_bytes(httpx.get(link.evaluate("(link) => link.href")).content)
     stem = tmp_path / "simulated-clip-7-guitar-occipital-silenced"
     for movie in (Video.open(stem.with_suffix(suffix)) for suffix in (".mp4", ".gif")):
         assert len(movie) == 6 and movie.size[0] > 3 * 512  # true, full and changed
@@ -147,6 +147,7 @@ def test_the_lecture_by_keys_then_real_flicker_and_its_evaluation(page):
     expect(page.get_by_label("Clips to generate")).to_have_value("4")
 
 
+@pytest.mark.slow
 def test_on_a_phone_nothing_is_cut_off_and_the_clips_stay_in_sight(browser, url):
     with visiting(browser, url, viewport={"width": 375, "height": 720}, color_scheme="dark") as page:
         settle(page)
@@ -189,7 +190,7 @@ def test_uploads_a_refusal_foreign_eeg_a_reload_and_deleting(page, folder, tmp_p
     press(page, "Make the downloads for clip 1")
     expect(links := page.locator("#share a[download]")).to_have_count(5)
     addresses = links.evaluate_all("(links) => links.map((link) => link.href)")
-    assert all(page.request.get(address).ok for address in addresses)
+    assert all(httpx.get(address).is_success for address in addresses)
 
     drop(page, no_rate)
     expect(page.locator("#receipt")).to_contain_text("Give it with “Rate in Hz”")
@@ -204,7 +205,8 @@ def test_uploads_a_refusal_foreign_eeg_a_reload_and_deleting(page, folder, tmp_p
     expect(chosen(page, "source")).to_have_text("<b>mine")
     press(page, "Delete my uploads")
     expect(chosen(page, "source")).to_have_text("Simulated SEED-DV")
-    assert not any(page.request.get(address).ok for address in addresses)
+    settle(page)  # another view may have seen the uploads go before the deletion has ended
+    assert not any(httpx.get(address).is_success for address in addresses)
     assert not [path for path in folder.rglob("*") if path.suffix == ".npy" or path.name == "true.gif"]
 
 

@@ -32,7 +32,8 @@ def hub(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def visit(hub):
-    with serving(hub.folder, EEG2VIDEO_PUBLIC="1", **hub.variables) as (url, _), chromium() as browser:
+    variables = {"EEG2VIDEO_PUBLIC": "1", "EEG2VIDEO_AHEAD": "1"} | hub.variables
+    with serving(hub.folder, **variables) as (url, _), chromium() as browser:
         yield lambda: visiting(browser, url)
 
 

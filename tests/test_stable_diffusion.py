@@ -64,7 +64,7 @@ def test_with_our_additions_at_zero_the_frames_are_animatediffs(folder, pretrain
     np.testing.assert_allclose(backbone.autoencoder.decode(latents[0], fast=False), 255 * expected, atol=1.01)
 
 
-@pytest.mark.parametrize("adapter", [False, True])
+@pytest.mark.parametrize("adapter", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_training_lowers_the_loss_and_leaves_frozen_weights_bit_identical(
     folder, table, tmp_path, adapter, monkeypatch
 ):
