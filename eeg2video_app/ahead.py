@@ -14,7 +14,7 @@ Steps = Iterator[object]  # each item is a short step, whose result stays in the
 
 
 class Ahead:
-    """It follows only the latest plan, on one share of the cores, and starts no step while a request is answered."""
+    """It follows only the latest plan, on one share of the cores, and starts no step while the server is busy."""
 
     def __init__(self, is_busy: Callable[[], bool]) -> None:
         self._is_busy, self._lock = is_busy, Lock()

@@ -35,8 +35,9 @@ def _answers(model: Model) -> dict[str, Any]:
 def pipeline_row(view: ClipView) -> str:
     """Stages 1 to 3."""
     state, clips = view.state, view.clips
-    decoding = view.current.model and (state.path, state.lesion(clips.signal), state.changed.for_decoding())
-    return piece(view.cache.drawings.get((clips, view.row, decoding), lambda: _draw_pipeline(view)))
+    has_model = view.current.model is not None
+    key = clips, view.row, has_model, state.path, state.lesion(clips.signal), state.changed.for_decoding()
+    return piece(view.cache.drawings.get(key, partial(_draw_pipeline, view)))
 
 
 def _draw_pipeline(view: ClipView) -> str:

@@ -77,7 +77,8 @@ class Scene:
 
         def paint(colour: np.ndarray, depth: np.ndarray) -> None:
             cover = np.clip(depth * SIZE * scale / 1.5 + 0.5, 0, 1).astype(np.float32)
-            rows = slice(*np.flatnonzero(cover.any(axis=1))[[0, -1]] + [0, 1])
+            covered_rows = np.flatnonzero(cover.any(axis=1))
+            rows = slice(covered_rows[0], covered_rows[-1] + 1)
             picture[:, rows] += (colour - picture[:, rows]) * cover[rows]
 
         sun = rng.uniform(0.06, 0.1) - np.hypot(x - rng.uniform(0.05, 0.95), y - rng.uniform(0.08, 0.3))
